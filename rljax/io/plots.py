@@ -1,0 +1,72 @@
+"""Pictures. Matplotlib is imported only to draw one."""
+
+import importlib
+import threading
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rljax.sweep.results import Result, variant_label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_LEGEND_ENTRIES = 20
+
+
+def preload() -> None:
+    """Imports Matplotlib in the background, while training has no need of Python."""
+    threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
+
+
+def new_figure(columns: int = 1, width: float = 5.5, height: float = 4, **options: Any) -> tuple["Figure", Any]:
+    """A figure and its row of axes, made without pyplot's global state."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width * columns, height), dpi=120, layout="constrained")
+    axes = figure.subplots(1, columns, squeeze=False, **options)[0]
+    for axis in axes:
+        axis.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def learning_curves(result: Result, title: str) -> "Figure":
+    """Training and evaluation returns: for each variant, the mean and the middle half of seeds."""
+    from matplotlib import colormaps, ticker
+
+    figure, axes = new_figure(2, width=5, sharex=True, sharey=True)
+    variants = result.by_variant()
+    seeds = len(result.runs) // len(variants)
+    colours = colormaps["tab10" if len(variants) <= 10 else "turbo"].resampled(max(10, len(variants)))
+    panels = {"episode_return": "Training, with exploration", "eval_return": "Evaluation"}
+    for axis, (column, name) in zip(axes, panels.items(), strict=True):
+        for index, runs in enumerate(variants):
+            steps, values = result.curve(column, slice(index * seeds, (index + 1) * seeds))
+            text = variant_label(runs[0].hyperparameters)
+            if diverged := sum(run.status == "diverged" for run in runs):
+                text = f"{text} ({diverged} of {seeds} diverged)".strip()
+            marker = "o" if column == "eval_return" or len(steps) == 1 else None
+            _band(axis, steps, values, colours(index), label=text, marker=marker)
+        axis.set(title=name, xlabel="Environment steps")
+        axis.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+        axis.grid(alpha=0.3)
+    axes[0].set_ylabel("Return")
+    lines = [line for line in axes[1].lines if not str(line.get_label()).startswith("_")]
+    if 0 < len(lines) <= _MAX_LEGEND_ENTRIES:
+        legend = figure.legend(handles=lines, loc="outside lower center", ncols=2, frameon=False)
+        figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
+    figure.suptitle(title + detail, parse_math=False)
+    return figure
+
+
+def _band(axis: Any, steps: np.ndarray, values: np.ndarray, colour: Any, **style: Any) -> None:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # No rows yet.
+        mean = np.nanmean(values, axis=0)
+        axis.plot(steps, mean, color=colour, markersize=4, **style)
+        if len(values) > 1 and len(steps):
+            low, high = np.nanquantile(values, [0.25, 0.75], axis=0)
+            axis.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)

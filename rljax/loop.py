@@ -1,0 +1,165 @@
+"""The one training loop: collect a `[time, env]` rollout, then let the agent learn from it.
+
+`init` and `advance` are pure, so they can go under `jit`, `vmap` and `grad`.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import keys, trees
+from rljax.keys import Stream
+from rljax.types import Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
+
+
+class Episode(NamedTuple):
+    """An episode under way in one environment."""
+
+    env_state: PyTree
+    obs: Array
+    memory: PyTree
+    reward_sum: Array
+    length: Array
+
+
+class LoopState(NamedTuple):
+    """Everything that a run needs in order to go on."""
+
+    seed: Array
+    iteration: Array
+    total_steps: Array
+    agent: AgentState
+    episodes: Episode  # [env]
+
+
+class Totals(NamedTuple):
+    """Sums over some iterations."""
+
+    episodes: Array  # Episodes that ended.
+    episode_return: Array
+    episode_length: Array
+    updates: Array
+    metrics: Metrics  # The agent's own, summed over its updates.
+
+
+def steps_per_iteration(agent: Agent) -> int:
+    """Environment steps in one rollout, summed over the parallel environments."""
+    return agent.num_envs * agent.rollout_length
+
+
+def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
+    """Resets one environment, and the agent's memory of it."""
+    env_state, obs = context.env.reset(key)
+    return Episode(env_state, obs, agent.initial_memory(context), jnp.float32(0), jnp.int32(0))
+
+
+def take_step(
+    agent: Agent, context: Context, params: PyTree, act_key: Array, env_key: Array, episode: Episode
+) -> tuple[Episode, Transition]:
+    """Acts once in one environment, without resetting it."""
+    action, memory = agent.act(act_key, context, params, episode.memory, episode.obs)
+    env_state, step = context.env.step(env_key, episode.env_state, action)
+    length = episode.length + 1
+    truncated = step.truncated | (length >= context.env.max_steps)
+    return (
+        Episode(env_state, step.obs, memory, episode.reward_sum + step.reward, length),
+        Transition(episode.obs, action, step.reward, step.obs, step.terminated, truncated, memory),
+    )
+
+
+def init(agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike) -> LoopState:
+    """Starts a run. `total_steps` sets the length of its schedules."""
+    seed, total_steps = jnp.asarray(seed, jnp.uint32), jnp.asarray(total_steps, jnp.int32)
+    context = Context(env, jnp.int32(0), total_steps)
+    reset_keys = jax.random.split(keys.stream(seed, Stream.FIRST_RESET), agent.num_envs)
+    return LoopState(
+        seed=seed,
+        iteration=jnp.int32(0),
+        total_steps=total_steps,
+        agent=agent.init(keys.stream(seed, Stream.AGENT_INIT), context),
+        episodes=trees.map_rows(functools.partial(begin_episode, agent, context), reset_keys),
+    )
+
+
+def advance(
+    agent: Agent,
+    env: Environment,
+    state: LoopState,
+    iterations: ArrayLike,
+    totals: Totals | None = None,
+) -> tuple[LoopState, Totals]:
+    """Runs some iterations, each of `steps_per_iteration(agent)` steps and one `agent.update`.
+
+    Splitting the iterations over several calls changes nothing. Reverse-mode gradients need
+    `iterations` to be a Python integer.
+
+    Returns:
+        The new state, and the sums over these iterations, added to `totals` if that is given.
+    """
+    streams = _streams(state)
+
+    def iterate(_: Array, carry: tuple[LoopState, Totals]) -> tuple[LoopState, Totals]:
+        state, new = _iterate(agent, env, streams, carry[0])
+        return state, jax.tree.map(jnp.add, carry[1], new)
+
+    totals = zero_totals(agent, env, state) if totals is None else totals
+    return jax.lax.fori_loop(0, iterations, iterate, (state, totals))
+
+
+def zero_totals(agent: Agent, env: Environment, state: LoopState) -> Totals:
+    """The sums over no iterations."""
+    return trees.zeros_like(jax.eval_shape(_iterate, agent, env, _streams(state), state)[1])
+
+
+def _streams(state: LoopState) -> dict[Stream, Array]:
+    purposes = Stream.ACT, Stream.STEP, Stream.RESET, Stream.UPDATE
+    return {purpose: keys.stream(state.seed, purpose) for purpose in purposes}
+
+
+@functools.partial(jax.jit, inline=True)  # So that it is traced once.
+def _iterate(
+    agent: Agent, env: Environment, streams: dict[Stream, Array], state: LoopState
+) -> tuple[LoopState, Totals]:
+    def collect(episodes: Episode, steps: Array) -> tuple[Episode, tuple[Transition, PyTree]]:
+        context = Context(env, steps, state.total_steps)
+
+        def keys_for(purpose: Stream) -> Array:
+            fold_in = functools.partial(jax.random.fold_in, streams[purpose])
+            return trees.map_rows(fold_in, steps + jnp.arange(agent.num_envs))
+
+        def restart(key: Array, done: Array, episode: Episode) -> Episode:
+            return trees.select(done, begin_episode(agent, context, key), episode)
+
+        step = functools.partial(take_step, agent, context, state.agent.params)
+        episodes, transition = trees.map_rows(
+            step, keys_for(Stream.ACT), keys_for(Stream.STEP), episodes
+        )
+        done = transition.done
+        ended = done, jnp.where(done, episodes.reward_sum, 0), jnp.where(done, episodes.length, 0)
+        episodes = jax.lax.cond(
+            done.any(),
+            lambda: trees.map_rows(restart, keys_for(Stream.RESET), done, episodes),
+            lambda: episodes,
+        )
+        return episodes, (transition, ended)
+
+    stride = steps_per_iteration(agent)
+    clock = state.iteration * stride + jnp.arange(0, stride, agent.num_envs, jnp.int32)
+    episodes, (rollout, ended) = trees.scan_rows(collect, state.episodes, clock)
+
+    key = jax.random.fold_in(streams[Stream.UPDATE], state.iteration)
+    context = Context(env, (state.iteration + 1) * stride, state.total_steps)
+    learned, metrics = agent.update(key, context, state.agent, rollout)
+    episodes = episodes._replace(memory=agent.revise_memory(learned, episodes.memory))
+
+    count, episode_return, episode_length = (x.sum() for x in ended)
+    updates = jnp.asarray(metrics.get("updates", 1), jnp.int32)
+    metrics = {name: jnp.float32(value) for name, value in metrics.items() if name != "updates"}
+    return (
+        state._replace(iteration=state.iteration + 1, agent=learned, episodes=episodes),
+        Totals(count, episode_return, episode_length, updates, metrics),
+    )

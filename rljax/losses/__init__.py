@@ -1,0 +1,40 @@
+"""Pure TD errors, targets, returns and losses. They need nothing else of rljax.
+
+A suffix gives an argument's time: `q_tm1` is at t - 1, `r_t` at t. `discount_t` is γ, or zero
+where the step terminated. A truncated step keeps its γ.
+"""
+
+from rljax.losses.one_step import (
+    double_q_learning,
+    expected_sarsa,
+    q_learning,
+    sarsa,
+    select_action,
+    td_learning,
+    td_target,
+)
+from rljax.losses.regression import huber_loss, l2_loss
+from rljax.losses.returns import (
+    discounted_returns,
+    generalized_advantages,
+    lambda_returns,
+    n_step_returns,
+    q_lambda_returns,
+)
+
+__all__ = [
+    "discounted_returns",
+    "double_q_learning",
+    "expected_sarsa",
+    "generalized_advantages",
+    "huber_loss",
+    "l2_loss",
+    "lambda_returns",
+    "n_step_returns",
+    "q_lambda_returns",
+    "q_learning",
+    "sarsa",
+    "select_action",
+    "td_learning",
+    "td_target",
+]

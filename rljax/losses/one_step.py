@@ -1,0 +1,120 @@
+"""One-step TD errors, with rlax's names, argument order and results.
+
+`...` stands for any batch axes, and `A` for the actions. `discount_t` may also be a scalar. An
+error is the target minus the estimate, and by default no gradient flows through the target.
+Sections refer to Sutton and Barto, "Reinforcement Learning: An Introduction", second edition.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax.losses.shapes import require_shape, require_shape_or_scalar
+
+
+def select_action(values: Array, action: ArrayLike) -> Array:
+    """Picks `values[..., action]`: `[..., A]` and `[...]` give `[...]`."""
+    require_shape(values.shape[:-1], action=action)
+    if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
+        raise TypeError(f"actions must be integers, not {jnp.result_type(action)}")
+    # A mask, because the gradient of a gather is a slow scatter.
+    chosen = jnp.expand_dims(action, -1) == jnp.arange(values.shape[-1])
+    return jnp.where(chosen, values, 0).sum(-1)
+
+
+def td_target(
+    r_t: ArrayLike, discount_t: ArrayLike, v_t: ArrayLike, stop_target_gradients: bool = True
+) -> Array:
+    """The bootstrapped target r + γv. All shapes are `[...]`."""
+    require_shape(jnp.shape(v_t), r_t=r_t)
+    require_shape_or_scalar(jnp.shape(v_t), discount_t=discount_t)
+    target = r_t + jnp.multiply(discount_t, v_t)
+    return jax.lax.stop_gradient(target) if stop_target_gradients else target
+
+
+def td_learning(
+    v_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    v_t: ArrayLike,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The TD(0) error (Sutton, 1988; section 6.1). All shapes are `[...]`."""
+    require_shape(jnp.shape(v_tm1), v_t=v_t)
+    return td_target(r_t, discount_t, v_t, stop_target_gradients) - v_tm1
+
+
+def sarsa(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t: Array,
+    a_t: ArrayLike,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The SARSA error (Rummery and Niranjan, 1994; section 6.4).
+
+    `q_tm1` and `q_t` are `[..., A]`; the rest and the result are `[...]`.
+    """
+    require_shape(q_tm1.shape, q_t=q_t)
+    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1, a_t=a_t)
+    v_tm1, v_t = select_action(q_tm1, a_tm1), select_action(q_t, a_t)
+    return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
+
+
+def expected_sarsa(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t: Array,
+    probs_a_t: Array,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The Expected SARSA error (van Seijen et al., 2009; section 6.6).
+
+    `q_tm1`, `q_t` and `probs_a_t` are `[..., A]`; the rest and the result are `[...]`.
+    """
+    require_shape(q_tm1.shape, q_t=q_t, probs_a_t=probs_a_t)
+    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1)
+    v_tm1, v_t = select_action(q_tm1, a_tm1), (probs_a_t * q_t).sum(-1)
+    return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
+
+
+def q_learning(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t: Array,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The Q-learning error (Watkins, 1989; section 6.5).
+
+    `q_tm1` and `q_t` are `[..., A]`; the rest and the result are `[...]`.
+    """
+    require_shape(q_tm1.shape, q_t=q_t)
+    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1)
+    v_tm1, v_t = select_action(q_tm1, a_tm1), q_t.max(-1)
+    return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
+
+
+def double_q_learning(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t_value: Array,
+    q_t_selector: Array,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The double Q-learning error (van Hasselt, 2010; section 6.7).
+
+    `q_t_selector` picks the next action and `q_t_value` values it. They and `q_tm1` are
+    `[..., A]`; the rest and the result are `[...]`.
+    """
+    require_shape(q_tm1.shape, q_t_value=q_t_value, q_t_selector=q_t_selector)
+    a_t = q_t_selector.argmax(-1)
+    return sarsa(q_tm1, a_tm1, r_t, discount_t, q_t_value, a_t, stop_target_gradients)

@@ -1,0 +1,22 @@
+"""Element-wise losses on an error."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax.losses.shapes import require_shape
+
+
+def l2_loss(predictions: ArrayLike, targets: ArrayLike | None = None) -> Array:
+    """Half the squared error. Without `targets`, `predictions` is the error itself."""
+    if targets is not None:
+        require_shape(jnp.shape(predictions), targets=targets)
+        predictions = jnp.subtract(predictions, targets)
+    return 0.5 * jnp.square(predictions)
+
+
+def huber_loss(x: ArrayLike, delta: ArrayLike = 1.0) -> Array:
+    """Half the squared error up to `delta`, and linear beyond it (Huber, 1964)."""
+    size = jnp.abs(x)
+    quadratic = jnp.minimum(size, delta)
+    return quadratic * (size - 0.5 * quadratic)

@@ -1,0 +1,44 @@
+"""Gradient steps with any optax optimizer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import optax
+
+OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
+    "adam": optax.adam,
+    "adamw": optax.adamw,
+    "radam": optax.radam,
+    "rmsprop": optax.rmsprop,
+    "sgd": optax.sgd,
+}
+
+# A name, a function from a learning rate to an optimizer, or a finished optimizer.
+Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+
+
+def build(
+    optimizer: Optimizer, learning_rate: jax.typing.ArrayLike, max_grad_norm: float | None
+) -> optax.GradientTransformationExtraArgs:
+    """Makes the optimizer for one step. A finished one keeps its own learning rate."""
+    if isinstance(optimizer, str):
+        optimizer = OPTIMIZERS[optimizer]
+    if not isinstance(optimizer, optax.GradientTransformation):
+        optimizer = optimizer(learning_rate)
+    clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
+    return optax.chain(*clip, optimizer)
+
+
+def descend(
+    optimizer: optax.GradientTransformationExtraArgs,
+    loss_fn: Callable[[Any], tuple[jax.Array, Any]],
+    params: Any,
+    opt_state: optax.OptState,
+) -> tuple[Any, optax.OptState, Any]:
+    """Takes one step down `loss_fn(params) -> (loss, aux)`, and returns params, state and aux."""
+    (loss, aux), grads = jax.value_and_grad(loss_fn, has_aux=True)(params)
+    updates, opt_state = optimizer.update(
+        grads, opt_state, params, value=loss, grad=grads, value_fn=lambda p: loss_fn(p)[0]
+    )
+    return optax.apply_updates(params, updates), opt_state, aux

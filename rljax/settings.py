@@ -1,0 +1,173 @@
+"""Dataclass fields that carry their own help text and valid range.
+
+Flags, `--help`, sweeps and validation are all generated from these fields.
+"""
+
+import dataclasses
+import functools
+import math
+import numbers
+import types
+import typing
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from flax import struct
+
+from rljax.errors import InputError, unknown
+
+T = TypeVar("T")
+INT32_MAX = 2**31 - 1
+
+
+class Range(NamedTuple):
+    """The values that a number may take, as a test and in words."""
+
+    holds: Callable[[float], bool]
+    words: str
+
+
+POSITIVE = Range(lambda x: x > 0, "positive")
+NON_NEGATIVE = Range(lambda x: x >= 0, "zero or more")
+UNIT = Range(lambda x: 0 <= x <= 1, "in [0, 1]")
+
+
+def setting(
+    default: Any,
+    doc: str,
+    within: Range | None = None,
+    *,
+    static: bool = False,
+    choices: Collection[str] | None = None,
+) -> Any:
+    """Declares a field of an agent or an environment.
+
+    Args:
+        default: The value when none is given.
+        doc: One sentence for `--help`.
+        within: The valid range of a number, or of each number in a tuple.
+        static: Whether the value fixes a shape or picks a branch. Other fields are traced, so
+            changing them never recompiles.
+        choices: The strings that the field accepts.
+    """
+    metadata = {"doc": doc, "within": within, "choices": choices}
+    return struct.field(pytree_node=not static and not choices, default=default, metadata=metadata)
+
+
+class Setting(NamedTuple):
+    """What is known about one field."""
+
+    name: str
+    kind: type | None  # bool, int, float, str or tuple; None when text cannot spell the value
+    optional: bool
+    doc: str
+    within: Range | None
+    choices: Collection[str] | None
+
+    def parse(self, text: str) -> Any:
+        """Reads the value from command-line text."""
+        if self.kind is None:
+            raise InputError(f"{self.name} can only be set from Python")
+        if self.optional and text.lower() == "none":
+            return None
+        try:
+            return _PARSERS[self.kind](text.strip())
+        except (ValueError, KeyError, OverflowError):
+            raise self._mistyped(text) from None
+
+    def clean(self, value: Any) -> Any:
+        """Returns `value` as this field's own type, or raises `InputError`."""
+        if self.kind is None or (value is None and self.optional) or _is_traced(value):
+            return value
+        if self.kind is tuple:
+            if not isinstance(value, tuple | list):
+                raise self._mistyped(value)
+            return tuple(self._replace(kind=int).clean(item) for item in value)
+        if self.kind is str:
+            if self.choices and isinstance(value, str) and value not in self.choices:
+                raise unknown(self.name, value, self.choices)
+            return value
+        return self._clean_number(value)
+
+    def _clean_number(self, value: Any) -> Any:
+        assert self.kind is not None
+        if getattr(value, "shape", None) == ():
+            value = value.item()
+        if not isinstance(value, numbers.Real) or not math.isfinite(value):
+            raise self._mistyped(value)
+        if self.kind(value) != value:
+            raise self._mistyped(value)
+        if self.within and not self.within.holds(float(value)):
+            raise InputError(f"{self.name} must be {self.within.words}, not {value}")
+        if self.kind is int and abs(float(value)) > INT32_MAX:
+            raise InputError(f"{self.name} must be at most {INT32_MAX:,}, not {value:,}")
+        if abs(float(value)) > float(np.finfo(np.float32).max):
+            raise InputError(f"{self.name} must fit a 32-bit float, and {value} does not")
+        return self.kind(value)
+
+    def _mistyped(self, value: Any) -> InputError:
+        return InputError(f"{self.name} must be {_KIND_WORDS[self.kind]}, not {value!r}")
+
+
+def _parse_int(text: str) -> int:
+    number = float(text)  # Takes 1e6 as well as 1_000_000.
+    if not number.is_integer():
+        raise ValueError(text)
+    return int(number)
+
+
+_PARSERS: dict[type, Callable[[str], Any]] = {
+    bool: lambda text: {"true": True, "1": True, "false": False, "0": False}[text.lower()],
+    int: _parse_int,
+    float: float,
+    str: str,
+    tuple: lambda text: tuple(map(_parse_int, text.replace("x", ",").split(","))) if text else (),
+}
+_KIND_WORDS: dict[type | None, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a finite number",
+    tuple: "a list of whole numbers",
+}
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+@functools.cache
+def settings_of(cls: type) -> dict[str, Setting]:
+    """Describes every field of a dataclass, by name."""
+    hints = typing.get_type_hints(cls)
+    described = {}
+    for field in dataclasses.fields(cls):
+        hint = hints[field.name]
+        is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+        members = typing.get_args(hint) if is_union else (hint,)
+        kinds = (tuple if member == tuple[int, ...] else member for member in members)
+        described[field.name] = Setting(
+            name=field.name,
+            kind=next((kind for kind in kinds if kind in _PARSERS), None),
+            optional=type(None) in members,
+            doc=field.metadata.get("doc", ""),
+            within=field.metadata.get("within"),
+            choices=field.metadata.get("choices"),
+        )
+    return described
+
+
+def find_setting(owner: Any, name: str) -> Setting:
+    """Looks up a field of the dataclass instance `owner`."""
+    known = settings_of(type(owner))
+    if name not in known:
+        raise unknown(f"setting of {type(owner).__name__}", name, known)
+    return known[name]
+
+
+def cleaned(owner: T, **changes: Any) -> T:
+    """Returns a copy of a dataclass with `changes` made and every field checked."""
+    values = {name: getattr(owner, name) for name in settings_of(type(owner))} | changes
+    checked = {name: find_setting(owner, name).clean(value) for name, value in values.items()}
+    return dataclasses.replace(owner, **checked)  # type: ignore[type-var]

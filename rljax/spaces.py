@@ -1,0 +1,67 @@
+"""The sets that observations and actions belong to."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike, DTypeLike
+
+
+@dataclasses.dataclass(frozen=True)
+class Discrete:
+    """The integers 0 to `n` - 1."""
+
+    n: int
+    shape = ()
+    dtype = np.dtype(np.int32)
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        """Draws one element uniformly."""
+        return jax.random.randint(key, (), 0, self.n, self.dtype)
+
+    def contains(self, x: ArrayLike) -> jax.Array:
+        """Whether `x` is one element of the space."""
+        x = jnp.asarray(x)
+        if x.shape != () or not jnp.issubdtype(x.dtype, jnp.integer):
+            return jnp.asarray(False)
+        return (x >= 0) & (x < self.n)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Box:
+    """Arrays between `low` and `high`. A bound may be infinite, or depend on a swept parameter."""
+
+    low: ArrayLike | tuple[ArrayLike, ...]
+    high: ArrayLike | tuple[ArrayLike, ...]
+    shape: tuple[int, ...]
+    dtype: DTypeLike = np.float32
+
+    def __repr__(self) -> str:
+        return f"Box(shape={self.shape})"
+
+    @property
+    def bounds(self) -> tuple[jax.Array, jax.Array]:
+        """`low` and `high`, as float arrays of the space's shape."""
+        low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
+        return jnp.broadcast_to(low, self.shape), jnp.broadcast_to(high, self.shape)
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        """Draws one element: uniform where both bounds are finite, a clipped normal elsewhere."""
+        low, high = self.bounds
+        uniform_key, normal_key = jax.random.split(key)
+        whole = not jnp.issubdtype(self.dtype, jnp.floating)
+        uniform = jax.random.uniform(uniform_key, self.shape, minval=low, maxval=high + whole)
+        normal = jax.random.normal(normal_key, self.shape)
+        x = jnp.clip(jnp.where(jnp.isfinite(high - low), uniform, normal), low, high)
+        return (jnp.floor(x) if whole else x).astype(self.dtype)
+
+    def contains(self, x: ArrayLike) -> jax.Array:
+        """Whether `x` is one element of the space."""
+        if jnp.shape(x) != self.shape:
+            return jnp.asarray(False)
+        low, high = self.bounds
+        return jnp.all((low <= x) & (x <= high))
+
+
+Space = Discrete | Box

@@ -1,0 +1,93 @@
+"""A block: the runs that one call of a compiled program moves forward."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from rljax import loop
+from rljax.sweep.grid import Run, Variant
+from rljax.sweep.groups import Group, as_array
+from rljax.sweep.programs import Carry, compile_programs
+from rljax.types import PyTree
+
+
+class Block:
+    """Runs of one group on one device. Whatever it returns leads with an axis over its runs."""
+
+    carry: Carry
+
+    def __init__(self, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict) -> None:
+        """Compiles, unless a like block already has. `placed` shares arrays between blocks."""
+        self.runs, self.group, self.device = runs, group, device
+        self.numbers = np.array([run.number for run in runs])
+        self._width = width
+        self._padded = [*runs, *[runs[-1]] * (width - len(runs))]
+        swept = tuple(differs and width > 1 for differs in group.swept)
+        self._programs = compile_programs(group.signature, width, swept, device)
+
+        def place(differs: bool, *column: Any) -> jax.Array:
+            if differs:
+                return jax.device_put(np.stack([as_array(leaf) for leaf in column]), device)
+            if (key := (id(column[0]), device)) not in placed:
+                placed[key] = jax.device_put(as_array(column[0]), device)
+            return placed[key]
+
+        leaves = map(place, swept, *(group.leaves[run.variant] for run in self._padded))
+        self._problem = jax.tree.unflatten(group.signature.structure, leaves)
+
+    @property
+    def leading_shape(self) -> tuple[int, ...]:
+        """The axes that `carry` has before one run's own."""
+        return (self._width,) if self._width > 1 else ()
+
+    def start(self, total_steps: int) -> None:
+        """Initialises the runs."""
+        seeds = np.array([run.seed for run in self._padded], np.uint32).reshape(self.leading_shape)
+        self.carry = self._programs.start(self._problem, seeds, np.int32(total_steps))
+
+    def train(self, from_steps: int, to_steps: int) -> None:
+        """Trains between two step counts, each rounded up to a whole iteration."""
+        start, stop = self.group.iterations(from_steps), self.group.iterations(to_steps)
+        row = np.searchsorted(self.group.row_ends, start, "right")
+        clock = np.array([start, stop, row], np.int32), self.group.row_ends
+        self.carry = self._programs.train(self._problem, self.carry, clock)
+        self.carry.state.iteration.block_until_ready()
+
+    def score(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each run's mean evaluation return, and whether it and the parameters are finite."""
+        run = self.carry.state.agent.params, self.carry.state.seed
+        iteration = np.int32(self.group.iterations(steps))
+        return self._fetch(self._programs.score(self._problem, run, iteration))
+
+    def log(self) -> loop.Totals:
+        """The sums for each logging step, `[run, num_logs]`."""
+        return self._fetch(self.carry.log)
+
+    def params(self) -> list[PyTree]:
+        """Each run's parameters, on the host."""
+        leaves, structure = jax.tree.flatten(self._fetch(self.carry.state.agent.params))
+        return [structure.unflatten(x[i] for x in leaves) for i in range(len(self.runs))]
+
+    def _fetch(self, tree: PyTree) -> PyTree:
+        def fetch(leaf: jax.Array) -> np.ndarray:
+            # A copy, because a view would stop the buffer from being donated.
+            return np.array(leaf)[: len(self.runs)] if self._width > 1 else np.array(leaf)[None]
+
+        return jax.tree.map(fetch, tree)
+
+
+def make_blocks(
+    wave: Sequence[Run], groups: Mapping[Variant, Group], block_width: int, num_seeds: int
+) -> Iterator[Block]:
+    """Cuts a wave into blocks, and deals them out to the devices."""
+    members: dict[Group, list[Run]] = {}
+    for run in wave:
+        members.setdefault(groups[run.variant], []).append(run)
+    devices, placed = itertools.cycle(jax.local_devices()), {}  # type: ignore[var-annotated]
+    for group, runs in members.items():
+        width = min(block_width, len(group.variants) * num_seeds)
+        for first in range(0, len(runs), width):
+            yield Block(runs[first : first + width], width, group, next(devices), placed)

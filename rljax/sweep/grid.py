@@ -1,0 +1,109 @@
+"""The runs of a sweep: every combination of the swept values, each with every seed."""
+
+import dataclasses
+import itertools
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from rljax.describe import label
+from rljax.errors import InputError, unknown
+from rljax.settings import Setting, cleaned, settings_of
+from rljax.types import Agent, Environment
+
+MAX_RUNS = 100_000
+_ENV_PREFIX = "env."
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Variant:
+    """One point of the grid."""
+
+    hyperparameters: dict[str, Any]
+    agent: Agent
+    env: Environment
+
+
+class Run(NamedTuple):
+    """One seed of one variant."""
+
+    number: int
+    seed: int
+    variant: Variant
+
+
+def find_swept(agent: Agent, env: Environment, name: str) -> tuple[bool, Setting]:
+    """Resolves `NAME` or `env.NAME` to whether it is the environment's, and its setting."""
+    of_env = settings_of(type(env))
+    known = (
+        {field: (True, setting) for field, setting in of_env.items()}
+        | {_ENV_PREFIX + field: (True, setting) for field, setting in of_env.items()}
+        | {field: (False, setting) for field, setting in settings_of(type(agent)).items()}
+    )
+    if name not in known:
+        raise unknown("setting to sweep", name, known)
+    return known[name]
+
+
+class Grid:
+    """A checked sweep. `runs` is ordered by variant, then by seed."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        env: Environment,
+        seeds: Iterable[int],
+        sweep: Mapping[str, Iterable[Any]],
+    ) -> None:
+        for value, kind in (agent, Agent), (env, Environment):
+            if not isinstance(value, kind):
+                raise InputError(f"expected an rljax.{kind.__name__}, not {value!r}")
+        self.agent, self.env = cleaned(agent), cleaned(env)
+        self.seeds = [_check_seed(seed) for seed in _listed("seeds", seeds)]
+        self._targets = {name: find_swept(agent, env, name) for name in sweep}
+        self.axes = {
+            name: [self._targets[name][1].clean(value) for value in _listed(name, values)]
+            for name, values in sweep.items()
+        }
+        _refuse_repeats("sweep", [f"{s.name}{' of env' * e}" for e, s in self._targets.values()])
+        for name, values in {"seeds": self.seeds, **self.axes}.items():
+            _refuse_repeats(name, map(label, values))
+        if len(self.seeds) * math.prod(map(len, self.axes.values())) > MAX_RUNS:
+            raise InputError(f"a sweep can hold at most {MAX_RUNS:,} runs")
+
+        self.variants = [self._variant(point) for point in itertools.product(*self.axes.values())]
+        pairs = itertools.product(self.variants, self.seeds)
+        self.runs = [Run(number, seed, variant) for number, (variant, seed) in enumerate(pairs)]
+
+    def _variant(self, point: tuple[Any, ...]) -> Variant:
+        owners: list[Any] = [self.agent, self.env]
+        for (of_env, setting), value in zip(self._targets.values(), point, strict=True):
+            owners[of_env] = owners[of_env].replace(**{setting.name: value})
+        agent, env = owners
+        agent.check(env)
+        return Variant(dict(zip(self.axes, point, strict=True)), agent, env)
+
+
+def _listed(name: str, values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"{name} needs a list of values, not {values!r}")
+    listed = list(itertools.islice(values, MAX_RUNS + 1))
+    if not listed:
+        raise InputError(f"{name} needs at least one value")
+    return listed
+
+
+def _check_seed(seed: Any) -> int:
+    seed = seed.item() if getattr(seed, "shape", None) == () else seed
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**32:
+        raise InputError(f"a seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    return int(seed)
+
+
+def _refuse_repeats(name: str, labels: Iterable[str]) -> None:
+    seen = set()
+    for text in labels:
+        if text in seen:
+            raise InputError(f"{name} has {text} twice")
+        seen.add(text)

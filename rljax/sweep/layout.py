@@ -1,0 +1,61 @@
+"""How runs are spread over memory and devices."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import psutil
+
+from rljax.errors import InputError
+from rljax.sweep.groups import Group
+from rljax.sweep.options import Resources
+
+_GB = 1e9
+# The rest is for the programs' scratch space, checkpoints and other processes.
+_SHARE_FOR_STATES = 1 / 3
+
+
+class Layout(NamedTuple):
+    """Runs go wave by wave. Within a wave, each call of a program moves one block of them."""
+
+    wave_size: int
+    block_width: int
+
+
+def count_cores() -> int:
+    """The cores that this process may use."""
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+
+
+def require_memory(what: str, needed: int, available: int | None = None) -> None:
+    """Refuses a request for more bytes than there are, by default in the host's memory."""
+    available = available or psutil.virtual_memory().total
+    if needed > available:
+        raise InputError(
+            f"{what} needs {needed / _GB:,.3g} GB of memory, and there is {available / _GB:,.3g} GB"
+        )
+
+
+def plan(groups: Iterable[Group], num_runs: int, resources: Resources) -> Layout:
+    """Makes waves as large as memory allows, and as even as possible."""
+    devices = jax.local_devices()
+    on_cpu = devices[0].platform == "cpu"
+    memory = psutil.virtual_memory().total if on_cpu else devices[0].memory_stats()["bytes_limit"]
+    run_bytes = max(_bytes(group.carry) for group in groups)
+    require_memory("one run", run_bytes, memory)
+
+    budget = memory * _SHARE_FOR_STATES
+    if resources.max_memory_gb is not None:
+        budget = resources.max_memory_gb * _GB
+        require_memory("one run under max_memory_gb", run_bytes, max(1, int(budget)))
+    fitting = max(1, int(budget // run_bytes)) * (1 if on_cpu else len(devices))
+    wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
+    # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
+    width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / len(devices)))
+    return Layout(wave_size, min(width, wave_size))
+
+
+def _bytes(tree: Any) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

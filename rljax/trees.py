@@ -1,0 +1,52 @@
+"""Small operations on pytrees."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+T = TypeVar("T")
+
+
+def select(condition: jax.Array, if_true: T, if_false: T) -> T:
+    """Picks one of two pytrees by a scalar condition."""
+    return jax.tree.map(functools.partial(jnp.where, condition), if_true, if_false)
+
+
+def zeros_like(tree: T) -> T:
+    """Zeros shaped like a pytree of arrays or of `ShapeDtypeStruct`s."""
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), tree)
+
+
+def all_finite(tree: Any) -> jax.Array:
+    """Whether no leaf holds a NaN or an infinity."""
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)], bool))
+
+
+def _length(tree: Any) -> int:
+    return jax.tree.leaves(tree)[0].shape[0]
+
+
+def only_row(tree: T) -> T:
+    """Drops leading axes of length one."""
+    return jax.tree.map(lambda x: x.reshape(x.shape[1:]), tree)
+
+
+def as_row(tree: T) -> T:
+    """Adds a leading axis of length one."""
+    return jax.tree.map(lambda x: jnp.expand_dims(x, 0), tree)
+
+
+def map_rows(function: Callable[..., T], *args: Any) -> T:
+    """`vmap(function)(*args)`, except that one row stays unbatched and keeps its cheap indexing."""
+    return jax.vmap(function)(*args) if _length(args) > 1 else as_row(function(*only_row(args)))
+
+
+def scan_rows(function: Callable[[T, Any], tuple[T, Any]], carry: T, rows: Any) -> tuple[T, Any]:
+    """`lax.scan`, except that one row makes no loop."""
+    if _length(rows) > 1:
+        return jax.lax.scan(function, carry, rows)
+    carry, output = function(carry, only_row(rows))
+    return carry, as_row(output)
