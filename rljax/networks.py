@@ -1,13 +1,20 @@
 """Flax networks. A torso turns observations into features, and a head turns those into outputs."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from rljax.spaces import Discrete, Space
+
+ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
+    "relu": nn.relu,
+    "silu": nn.silu,
+    "tanh": nn.tanh,
+}
 
 # Bounds this wide are stand-ins for "unbounded", and say nothing of a value's usual size.
 _WIDEST_REAL_BOUND = 1e4
@@ -29,18 +36,31 @@ def encode(space: Space, obs: jax.Array, scale: bool = True) -> jax.Array:
     return obs / jnp.where((size > 0) & (size < _WIDEST_REAL_BOUND), size, 1.0)
 
 
+def dense(x: jax.Array, width: int, name: str | None = None) -> jax.Array:
+    """A linear layer whose weights and biases start uniform in ±1/√inputs, as in PyTorch.
+
+    With Flax's zero biases every ReLU bends at the origin, and DQN is much less reliable.
+    """
+    bound = x.shape[-1] ** -0.5
+
+    def uniform(key: jax.Array, shape: Sequence[int], dtype: Any = jnp.float32) -> jax.Array:
+        return jax.random.uniform(key, shape, dtype, -bound, bound)
+
+    return nn.Dense(width, kernel_init=uniform, bias_init=uniform, name=name)(x)
+
+
 class MLP(nn.Module):
     """A torso of dense layers: `[B, ...]` to `[B, hidden[-1]]`."""
 
     hidden: tuple[int, ...]
-    activation: Callable[[jax.Array], jax.Array] = nn.relu
+    activation: str = "relu"
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         """Flattens each input and passes it through the layers."""
         x = x.reshape(len(x), -1)
         for width in self.hidden:
-            x = self.activation(nn.Dense(width)(x))
+            x = ACTIVATIONS[self.activation](dense(x, width))
         return x
 
 
@@ -55,4 +75,4 @@ class QNetwork(nn.Module):
         """Passes `train` on to a torso that takes it, as dropout and batch norm need."""
         takes_train = "train" in inspect.signature(self.torso.__call__).parameters
         features = self.torso(x, train=train) if takes_train else self.torso(x)
-        return nn.Dense(self.num_actions, name="head")(features.reshape(len(x), -1))
+        return dense(features.reshape(len(x), -1), self.num_actions, "head")

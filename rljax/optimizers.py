@@ -1,7 +1,7 @@
 """Gradient steps with any optax optimizer."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import optax
@@ -15,7 +15,9 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
 }
 
 # A name, a function from a learning rate to an optimizer, or a finished optimizer.
-Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+Optimizer: TypeAlias = (
+    str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+)
 
 
 def build(

@@ -36,7 +36,7 @@ def paced_updates(
     *,
     steps: Array,
     stride: int,
-    learning_starts: ArrayLike,
+    learning_starts: Array | int,
     updates_per_step: float,
 ) -> tuple[T, Metrics]:
     """Calls `update(learner, key)` as often as the last `stride` of `steps` have earned.
@@ -64,5 +64,7 @@ def paced_updates(
     if whole:
         carry = jax.lax.cond(rollouts > 0, repeat, lambda c, _: c, carry, keys[:-1])
     if part:
-        carry = jax.lax.cond((rollouts > 0) & carried_over, repeat, lambda c, _: c, carry, keys[-1:])
+        carry = jax.lax.cond(
+            (rollouts > 0) & carried_over, repeat, lambda c, _: c, carry, keys[-1:]
+        )
     return carry

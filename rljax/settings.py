@@ -9,7 +9,7 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -137,9 +137,13 @@ def _is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
+def settings_of(owner: Any) -> dict[str, Setting]:
+    """Describes every field of a dataclass, or of an instance of one, by name."""
+    return _settings_of_class(owner if isinstance(owner, type) else owner.__class__)
+
+
 @functools.cache
-def settings_of(cls: type) -> dict[str, Setting]:
-    """Describes every field of a dataclass, by name."""
+def _settings_of_class(cls: type) -> dict[str, Setting]:
     hints = typing.get_type_hints(cls)
     described = {}
     for field in dataclasses.fields(cls):
@@ -160,7 +164,7 @@ def settings_of(cls: type) -> dict[str, Setting]:
 
 def find_setting(owner: Any, name: str) -> Setting:
     """Looks up a field of the dataclass instance `owner`."""
-    known = settings_of(type(owner))
+    known = settings_of(owner)
     if name not in known:
         raise unknown(f"setting of {type(owner).__name__}", name, known)
     return known[name]
@@ -168,6 +172,11 @@ def find_setting(owner: Any, name: str) -> Setting:
 
 def cleaned(owner: T, **changes: Any) -> T:
     """Returns a copy of a dataclass with `changes` made and every field checked."""
-    values = {name: getattr(owner, name) for name in settings_of(type(owner))} | changes
+    values = {name: getattr(owner, name) for name in settings_of(owner)} | changes
     checked = {name: find_setting(owner, name).clean(value) for name, value in values.items()}
     return dataclasses.replace(owner, **checked)  # type: ignore[type-var]
+
+
+def build(cls: type[T], values: Mapping[str, Any]) -> T:
+    """Makes a checked dataclass from those of `values` that are its fields."""
+    return cleaned(cls(**{name: values[name] for name in settings_of(cls) if name in values}))

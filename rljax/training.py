@@ -61,7 +61,7 @@ def train(
     if resume and out is None:
         raise InputError("resume needs the run folder: pass out")
     if isinstance(env, str):
-        env, env_name = envs.make(env), env_name or env
+        env_name, env = env_name or env, envs.make(env)
     budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
     resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
     runner = Runner(Grid(agent, env, seeds, sweep or {}), budget, resources)

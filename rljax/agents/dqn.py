@@ -1,4 +1,4 @@
-"""Deep Q-learning (Mnih et al., 2015, "Human-level control through deep reinforcement learning")."""
+"""DQN: Mnih et al. (2015), "Human-level control through deep reinforcement learning"."""
 
 from typing import NamedTuple
 
@@ -29,15 +29,15 @@ class DQNState(NamedTuple):
 class DQN(Agent):
     """Q-learning with a neural network, experience replay and a target network."""
 
-    learning_rate: float = setting(2e-3, "The optimizer's step size at the start.", NON_NEGATIVE)
+    learning_rate: float = setting(1e-2, "The optimizer's step size at the start.", NON_NEGATIVE)
     learning_rate_decay: float = setting(
         1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
     )
-    gamma: float = setting(0.99, "The discount factor.", UNIT)
+    gamma: float = setting(0.995, "The discount factor.", UNIT)
     epsilon_start: float = setting(1.0, "The chance of a random action at the start.", UNIT)
-    epsilon_end: float = setting(0.05, "The chance of a random action after annealing.", UNIT)
-    epsilon_fraction: float = setting(0.2, "The share of the run over which ε anneals.", UNIT)
-    target_period: int = setting(500, "Steps between copies to the target network.", POSITIVE)
+    epsilon_end: float = setting(0.2, "The chance of a random action after annealing.", UNIT)
+    epsilon_fraction: float = setting(0.1, "The share of the run over which ε anneals.", UNIT)
+    target_period: int = setting(100, "Steps between copies to the target network.", POSITIVE)
     learning_starts: int = setting(1000, "Steps before the first update.", NON_NEGATIVE)
     updates_per_step: float = setting(
         0.1, "Gradient updates for each environment step.", _PACE, static=True
@@ -54,7 +54,10 @@ class DQN(Agent):
         "adam", "The optax optimizer.", choices=optimizers.OPTIMIZERS
     )
     max_grad_norm: float | None = setting(None, "Clips gradients to this global norm.", POSITIVE)
-    hidden: tuple[int, ...] = setting((64, 64), "Widths of the ReLU layers.", POSITIVE, static=True)
+    hidden: tuple[int, ...] = setting(
+        (64, 64), "Widths of the hidden layers.", POSITIVE, static=True
+    )
+    activation: str = setting("relu", "Their activation.", choices=networks.ACTIVATIONS)
     network: nn.Module | None = setting(None, "A torso to use in place of those.", static=True)
     scale_observations: bool = setting(
         True, "Divides each bounded observation by its larger bound.", static=True
@@ -106,7 +109,9 @@ class DQN(Agent):
         """Stores the rollout, learns from replayed batches, and syncs the target when it is due."""
         replay, stride = state.replay.add(rollout), self.num_envs * self.rollout_length
 
-        def learn(learner: tuple[PyTree, PyTree], key: Array) -> tuple[tuple[PyTree, PyTree], Metrics]:
+        def learn(
+            learner: tuple[PyTree, PyTree], key: Array
+        ) -> tuple[tuple[PyTree, PyTree], Metrics]:
             params, opt_state = learner
             batch = replay.sample(key, self.batch_size)
 
@@ -144,16 +149,18 @@ class DQN(Agent):
         )
         q_t = self.q_values(env, target_params, batch.next_obs)
         q_t = policies.mask_values(q_t, jax.vmap(env.action_mask)(batch.next_obs))
-        error = losses.q_learning(q_tm1, batch.action, batch.reward, batch.discount(self.gamma), q_t)
+        error = losses.q_learning(
+            q_tm1, batch.action, batch.reward, batch.discount(self.gamma), q_t
+        )
         if self.loss == "huber":
             loss = losses.huber_loss(error, self.huber_delta).mean()
         else:
             loss = losses.l2_loss(error).mean()
         q_value = losses.select_action(q_tm1, batch.action).mean()
-        return loss, (statistics, {"loss": loss, "q_value": q_value})
+        return loss, (statistics, {"td_loss": loss, "q_value": q_value})
 
     def _network(self, env: Environment) -> nn.Module:
-        torso = networks.MLP(self.hidden) if self.network is None else self.network
+        torso = self.network or networks.MLP(self.hidden, self.activation)
         return networks.QNetwork(torso, count_actions(self, env))
 
     def _inputs(self, env: Environment, obs: Array) -> Array:

@@ -30,7 +30,9 @@ _MAX_SHARE_OF_TIME_SAVING = 0.05
 class RunFolder:
     """Keeps one runner's files up to date."""
 
-    def __init__(self, path: Path, runner: Runner, env_name: str, checkpoint_seconds: float) -> None:
+    def __init__(
+        self, path: Path, runner: Runner, env_name: str, checkpoint_seconds: float
+    ) -> None:
         self.path, self._runner, self._env_name = path, runner, env_name
         self._checkpoint_seconds = checkpoint_seconds
         self._next_checkpoint: float | None = None
@@ -76,19 +78,29 @@ class RunFolder:
     def _check(self, resume: bool) -> None:
         if (self.path / config.FILE_NAME).exists():
             if not resume:
-                raise InputError(f"{self.path} already holds a run; resume it, or use another folder")
+                raise InputError(
+                    f"{self.path} already holds a run; resume it, or use another folder"
+                )
             wanted = config.settings(self._runner.grid, self._runner.budget)
             if changes := config.differences(config.read(self.path), wanted):
-                raise InputError(f"cannot resume {self.path} with other settings: {'; '.join(changes)}")
-        elif taken := [n for n in (CHECKPOINT, METRICS, SUMMARY, CURVE) if (self.path / n).exists()]:
-            raise InputError(f"{self.path} has a {taken[0]} but no {config.FILE_NAME}; use another folder")
+                raise InputError(
+                    f"cannot resume {self.path} with other settings: {'; '.join(changes)}"
+                )
+        elif taken := [
+            n for n in (CHECKPOINT, METRICS, SUMMARY, CURVE) if (self.path / n).exists()
+        ]:
+            raise InputError(
+                f"{self.path} has a {taken[0]} but no {config.FILE_NAME}; use another folder"
+            )
 
     def _begin(self) -> None:
         runner = self._runner
         if (self.path / CHECKPOINT).exists():
             snapshot.restore(runner, files.read_arrays(self.path / CHECKPOINT))
         elif (self.path / SUMMARY).exists():
-            raise InputError(f"{self.path} has results but has lost its {CHECKPOINT}; use another folder")
+            raise InputError(
+                f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
+            )
         else:
             content = config.build(runner.grid, runner.budget, self._env_name)
             files.write_json(self.path / config.FILE_NAME, content)

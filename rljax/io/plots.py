@@ -20,7 +20,9 @@ def preload() -> None:
     threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
 
-def new_figure(columns: int = 1, width: float = 5.5, height: float = 4, **options: Any) -> tuple["Figure", Any]:
+def new_figure(
+    columns: int = 1, width: float = 5.5, height: float = 4, **options: Any
+) -> tuple["Figure", Any]:
     """A figure and its row of axes, made without pyplot's global state."""
     from matplotlib.figure import Figure
 
@@ -38,7 +40,9 @@ def learning_curves(result: Result, title: str) -> "Figure":
     figure, axes = new_figure(2, width=5, sharex=True, sharey=True)
     variants = result.by_variant()
     seeds = len(result.runs) // len(variants)
-    colours = colormaps["tab10" if len(variants) <= 10 else "turbo"].resampled(max(10, len(variants)))
+    colours = colormaps["tab10" if len(variants) <= 10 else "turbo"].resampled(
+        max(10, len(variants))
+    )
     panels = {"episode_return": "Training, with exploration", "eval_return": "Evaluation"}
     for axis, (column, name) in zip(axes, panels.items(), strict=True):
         for index, runs in enumerate(variants):
@@ -56,8 +60,8 @@ def learning_curves(result: Result, title: str) -> "Figure":
     if 0 < len(lines) <= _MAX_LEGEND_ENTRIES:
         legend = figure.legend(handles=lines, loc="outside lower center", ncols=2, frameon=False)
         figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        for entry in legend.get_texts():
+            entry.set_parse_math(False)
     detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
     figure.suptitle(title + detail, parse_math=False)
     return figure

@@ -29,7 +29,7 @@ def td_target(
     """The bootstrapped target r + γv. All shapes are `[...]`."""
     require_shape(jnp.shape(v_t), r_t=r_t)
     require_shape_or_scalar(jnp.shape(v_t), discount_t=discount_t)
-    target = r_t + jnp.multiply(discount_t, v_t)
+    target = jnp.multiply(discount_t, v_t) + r_t
     return jax.lax.stop_gradient(target) if stop_target_gradients else target
 
 

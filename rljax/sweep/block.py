@@ -19,7 +19,9 @@ class Block:
 
     carry: Carry
 
-    def __init__(self, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict) -> None:
+    def __init__(
+        self, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict
+    ) -> None:
         """Compiles, unless a like block already has. `placed` shares arrays between blocks."""
         self.runs, self.group, self.device = runs, group, device
         self.numbers = np.array([run.number for run in runs])
@@ -69,7 +71,9 @@ class Block:
     def params(self) -> list[PyTree]:
         """Each run's parameters, on the host."""
         leaves, structure = jax.tree.flatten(self._fetch(self.carry.state.agent.params))
-        return [structure.unflatten(x[i] for x in leaves) for i in range(len(self.runs))]
+        return [
+            jax.tree.unflatten(structure, [x[i] for x in leaves]) for i in range(len(self.runs))
+        ]
 
     def _fetch(self, tree: PyTree) -> PyTree:
         def fetch(leaf: jax.Array) -> np.ndarray:
@@ -86,7 +90,8 @@ def make_blocks(
     members: dict[Group, list[Run]] = {}
     for run in wave:
         members.setdefault(groups[run.variant], []).append(run)
-    devices, placed = itertools.cycle(jax.local_devices()), {}  # type: ignore[var-annotated]
+    devices = itertools.cycle(jax.local_devices())
+    placed: dict[tuple[int, Any], jax.Array] = {}
     for group, runs in members.items():
         width = min(block_width, len(group.variants) * num_seeds)
         for first in range(0, len(runs), width):

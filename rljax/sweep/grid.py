@@ -35,11 +35,11 @@ class Run(NamedTuple):
 
 def find_swept(agent: Agent, env: Environment, name: str) -> tuple[bool, Setting]:
     """Resolves `NAME` or `env.NAME` to whether it is the environment's, and its setting."""
-    of_env = settings_of(type(env))
+    of_env = settings_of(env)
     known = (
         {field: (True, setting) for field, setting in of_env.items()}
         | {_ENV_PREFIX + field: (True, setting) for field, setting in of_env.items()}
-        | {field: (False, setting) for field, setting in settings_of(type(agent)).items()}
+        | {field: (False, setting) for field, setting in settings_of(agent).items()}
     )
     if name not in known:
         raise unknown("setting to sweep", name, known)

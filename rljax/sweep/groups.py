@@ -18,12 +18,16 @@ from rljax.sweep.programs import Signature, abstract_carry
 class Group:
     """What the runs of one signature have in common."""
 
-    def __init__(self, signature: Signature, variants: list[Variant], log_steps: np.ndarray) -> None:
+    def __init__(
+        self, signature: Signature, variants: list[Variant], log_steps: np.ndarray
+    ) -> None:
         self.signature, self.variants = signature, variants
         self.stride = loop.steps_per_iteration(variants[0].agent)
         self.row_ends = self.iterations(log_steps).astype(np.int32)  # [num_logs]
         self.carry = abstract_carry(signature)
-        self.leaves = {variant: jax.tree.leaves((variant.agent, variant.env)) for variant in variants}
+        self.leaves = {
+            variant: jax.tree.leaves((variant.agent, variant.env)) for variant in variants
+        }
         columns = zip(*self.leaves.values(), strict=True)
         self.swept = tuple(any(leaf is not column[0] for leaf in column) for column in columns)
 

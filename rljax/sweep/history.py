@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rljax import loop
 from rljax.describe import label
 from rljax.errors import InputError
 from rljax.sweep.grid import Grid
@@ -40,10 +39,10 @@ class History:
         self.rows = np.zeros(len(grid.runs), np.int64)  # How many are filled, for each run.
         self.diverged = np.zeros(len(grid.runs), bool)
 
-    def record(self, runs: np.ndarray, steps: np.ndarray, log: loop.Totals, rows: slice) -> None:
-        """Fills `rows` from `[run, num_logs]` sums. A run ends at its first non-finite row."""
+    def record(self, runs: np.ndarray, steps: np.ndarray, log: Any, rows: slice) -> None:
+        """Fills `rows` from `[run, num_logs]` totals. A run ends at its first non-finite row."""
         with np.errstate(all="ignore"):
-            new = {
+            new: Table = {
                 "step": np.broadcast_to(steps, log.episodes.shape),
                 "episodes": log.episodes.cumsum(1),
                 "updates": log.updates.cumsum(1),
@@ -51,7 +50,7 @@ class History:
                 "episode_length": log.episode_length / log.episodes,
                 **{name: sums / log.updates for name, sums in log.metrics.items()},
             }
-        finite = np.isfinite([log.episode_return, *log.metrics.values()]).all(0)[:, : rows.stop]
+            finite = np.isfinite(log.episode_return + sum(log.metrics.values()))[:, : rows.stop]
         alive = ~self.diverged[runs]
         runs, finite = runs[alive], finite[alive]
         for name, values in new.items():
@@ -59,7 +58,9 @@ class History:
         self.diverged[runs] = ~finite.all(1)
         self.rows[runs] = np.where(self.diverged[runs], finite.argmin(1) + 1, rows.stop)
 
-    def record_scores(self, runs: np.ndarray, row: int, scores: np.ndarray, finite: np.ndarray) -> None:
+    def record_scores(
+        self, runs: np.ndarray, row: int, scores: np.ndarray, finite: np.ndarray
+    ) -> None:
         """Adds an evaluation to a filled row."""
         scored = finite & ~self.diverged[runs]
         self.columns["eval_return"][runs[scored], row] = scores[scored]
@@ -71,7 +72,10 @@ class History:
 
     def table(self, runs: slice = slice(None), rows: slice = slice(None)) -> Table:
         """The filled rows, ordered by logging step and then by run."""
-        numbers, wanted = self._identity["run"][runs], np.arange(self.columns["step"].shape[1])[rows]
+        numbers, wanted = (
+            self._identity["run"][runs],
+            np.arange(self.columns["step"].shape[1])[rows],
+        )
         row, run = np.nonzero(wanted[:, None] < self.rows[numbers])
         row, run = wanted[row], numbers[run]
         identity = {name: column[run] for name, column in self._identity.items()}

@@ -33,9 +33,7 @@ def require_memory(what: str, needed: int, available: int | None = None) -> None
     """Refuses a request for more bytes than there are, by default in the host's memory."""
     available = available or psutil.virtual_memory().total
     if needed > available:
-        raise InputError(
-            f"{what} needs {needed / _GB:,.3g} GB of memory, and there is {available / _GB:,.3g} GB"
-        )
+        raise InputError(f"{what} needs {_size(needed)} of memory, and there is {_size(available)}")
 
 
 def plan(groups: Iterable[Group], num_runs: int, resources: Resources) -> Layout:
@@ -59,3 +57,7 @@ def plan(groups: Iterable[Group], num_runs: int, resources: Resources) -> Layout
 
 def _bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def _size(size: int) -> str:
+    return f"{size / _GB:,.0f} GB" if size >= 100 * _GB else f"{size / _GB:.3g} GB"

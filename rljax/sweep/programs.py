@@ -103,7 +103,9 @@ class Programs(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def compile_programs(signature: Signature, width: int, swept: tuple[bool, ...], device: Any) -> Programs:
+def compile_programs(
+    signature: Signature, width: int, swept: tuple[bool, ...], device: Any
+) -> Programs:
     """Compiles for `width` runs, which differ in their seeds and in the leaves marked `swept`.
 
     A width above one is vmapped, and adds a leading axis to all that differs between runs.
@@ -132,7 +134,9 @@ def compile_programs(signature: Signature, width: int, swept: tuple[bool, ...], 
         jobs = {
             "train": pool.submit(lower(_train, carry, clock, donate=1).compile, options),
             "start": pool.submit(lower(start, seed, count).compile, options),
-            "score": pool.submit(lower(score, (carry.state.agent.params, seed), count).compile, options),
+            "score": pool.submit(
+                lower(score, (carry.state.agent.params, seed), count).compile, options
+            ),
         }
     return Programs(**{name: job.result() for name, job in jobs.items()})
 

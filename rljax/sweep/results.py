@@ -44,14 +44,19 @@ class Result:
         return [self.runs[first : first + seeds] for first in range(0, len(self.runs), seeds)]
 
     def curve(self, column: str, runs: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
-        """The steps at which `runs` logged `column`, and its values: `[run, step]`, NaN in gaps."""
+        """The steps at which `runs` logged `column`, and each run's latest value: `[run, step]`.
+
+        A value is NaN before the run's first, and after the run's end.
+        """
         first, stop, _ = runs.indices(len(self.runs))
         run, values = self.metrics["run"], self.metrics[column]
         kept = (first <= run) & (run < stop) & ~np.isnan(values)
         steps, position = np.unique(self.metrics["step"][kept], return_inverse=True)
         curves = np.full((stop - first, len(steps)), np.nan)
         curves[run[kept] - first, position] = values[kept]
-        return steps, curves
+        latest = np.maximum.accumulate(~np.isnan(curves) * np.arange(len(steps)), axis=1)
+        ends = np.array([run.steps for run in self.runs[runs]])[:, None]
+        return steps, np.where(steps <= ends, np.take_along_axis(curves, latest, 1), np.nan)
 
 
 def variant_label(hyperparameters: dict[str, Any]) -> str:

@@ -106,7 +106,11 @@ class Runner:
             logs = self._each(blocks, train)
             if rows.stop > rows.start:
                 for group in dict.fromkeys(block.group for block in blocks):
-                    alike = [(b.numbers, x) for b, x in zip(blocks, logs, strict=True) if b.group is group]
+                    alike = [
+                        (b.numbers, x)
+                        for b, x in zip(blocks, logs, strict=True)
+                        if b.group is group
+                    ]
                     runs, log = _concatenate(alike)
                     self.history.record(runs, group.row_ends * group.stride, log, rows)
         self.steps = stop
@@ -114,7 +118,9 @@ class Runner:
 
     def _evaluate(self, row: int) -> None:
         if blocks := self._live_blocks():
-            runs, *scores = _concatenate(self._each(blocks, lambda b: (b.numbers, *b.score(self.steps))))
+            runs, *scores = _concatenate(
+                self._each(blocks, lambda b: (b.numbers, *b.score(self.steps)))
+            )
             self.history.record_scores(runs, row, *scores)
 
     def _finish_wave(self) -> None:

@@ -26,10 +26,11 @@ def restore(runner: Runner, arrays: Mapping[str, np.ndarray]) -> None:
     """Puts a new runner where a captured one was."""
     saved = {name: _read(arrays, name, like) for name, like in _bookkeeping(runner).items()}
     history = runner.history
-    history.columns, history.rows, history.diverged = saved["metrics"], saved["rows"], saved["diverged"]
+    history.columns.update(saved["metrics"])  # In place, since JAX sorts a dict's keys.
+    history.rows, history.diverged = saved["rows"], saved["diverged"]
     runner.first_run, runner.steps, *layout = saved["position"].tolist()
     runner.layout = Layout(*layout)
-    runner.seconds = {name: runner.seconds[name] + float(x) for name, x in saved["seconds"].items()}
+    runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
     for run in runner.grid.runs[: runner.first_run]:
         if not history.diverged[run.number]:
             like = runner.groups[run.variant].carry.state.agent.params
@@ -69,9 +70,14 @@ def _read(
     def read(path: Any, leaf: Any) -> Any:
         name = f"{prefix}/{_name(path)}".rstrip("/")
         raw = jax.eval_shape(_raw, leaf) if _is_key(leaf) else leaf
-        array = arrays[name] if name in arrays else None
-        if array is None or (array.shape, array.itemsize) != (leading + raw.shape, raw.dtype.itemsize):
-            raise InputError(f"the checkpoint does not fit this agent: {name} is missing or differs")
+        array = arrays.get(name)
+        if array is None or (array.shape, array.itemsize) != (
+            leading + raw.shape,
+            raw.dtype.itemsize,
+        ):
+            raise InputError(
+                f"the checkpoint does not fit this agent: {name} is missing or differs"
+            )
         array = array.view(raw.dtype)  # NumPy's format saves bfloat16 as plain bytes.
         return jax.random.wrap_key_data(array, dtype=leaf.dtype) if _is_key(leaf) else array
 

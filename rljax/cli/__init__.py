@@ -1,0 +1,5 @@
+"""The command line of every training script."""
+
+from rljax.cli.script import main
+
+__all__ = ["main"]

@@ -1,0 +1,33 @@
+"""How a script ends when it cannot finish: one line, and no traceback."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from rljax.errors import InputError
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, handled as Ctrl-C is."""
+
+
+def _terminate(*_: Any) -> None:
+    raise _Terminated
+
+
+@contextlib.contextmanager
+def short_errors(advice_if_interrupted: str = "") -> Iterator[None]:
+    """Exits with 2 on bad input, 1 on a failed file operation, and 128 + N on signal N."""
+    usual = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt as stop:
+        print(f"Interrupted. {advice_if_interrupted}".strip(), file=sys.stderr)
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
+    finally:
+        signal.signal(signal.SIGTERM, usual)

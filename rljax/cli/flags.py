@@ -1,0 +1,98 @@
+"""absl flags generated from settings, and their `--help`."""
+
+import dataclasses
+import re
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from absl import flags
+
+from rljax.errors import InputError, unknown
+from rljax.settings import Setting, settings_of
+
+
+class Flags:
+    """One script's flags, in titled sections. They stay out of absl's global registry."""
+
+    def __init__(self) -> None:
+        self._values = flags.FlagValues()
+        self._sections: dict[str, list[tuple[Setting, Any]]] = {}
+        self._settings: dict[str, Setting] = {}
+
+    def define(self, title: str, cls: type) -> None:
+        """Adds a flag for each field of a dataclass that text can spell and that has none yet."""
+        for field in dataclasses.fields(cls):
+            setting = settings_of(cls)[field.name]
+            if setting.kind is None or field.name in self._settings:
+                continue
+            self._settings[field.name] = setting
+            self._sections.setdefault(title, []).append((setting, field.default))
+            define: Any = flags.DEFINE_boolean if setting.kind is bool else flags.DEFINE_string
+            define(field.name, None, setting.doc, flag_values=self._values)
+
+    def define_repeatable(self, title: str, name: str, doc: str) -> None:
+        """Adds a flag whose value is the list of the texts given."""
+        self._sections[title].append((Setting(name, list, True, doc, None, None), None))
+        flags.DEFINE_multi_string(name, None, doc, flag_values=self._values)
+
+    def parse(self, argv: Sequence[str]) -> dict[str, Any]:
+        """Returns the flags that were given, each as its field's type."""
+        try:
+            _, *leftover = self._values(list(argv))
+        except flags.UnrecognizedFlagError as error:
+            known = [f"--{name}" for name in self._values]
+            raise unknown("flag", f"--{error.flagname}", known) from None
+        except (flags.Error, UnicodeError) as error:
+            raise InputError(str(error).removeprefix("ERROR:: ")) from None
+        if leftover:
+            raise InputError(f"unexpected argument {leftover[0]!r}; flags are written --name=value")
+        given = {
+            name: self._values[name].value for name in self._values if self._values[name].present
+        }
+        return {
+            name: self._settings[name].parse(value) if isinstance(value, str) else value
+            for name, value in given.items()
+        }
+
+    def help(self, defaults: Mapping[str, Any]) -> str:
+        """Lists every flag with its default, which `defaults` may replace."""
+        width = min(100, max(60, shutil.get_terminal_size((100, 24)).columns))
+        lines = []
+        for title, entries in self._sections.items():
+            lines += ["", f"{title}:"]
+            for setting, default in entries:
+                usage = _usage(setting, defaults.get(setting.name, default)).ljust(31)
+                choices = f" One of: {', '.join(setting.choices)}." if setting.choices else ""
+                lines += textwrap.wrap(
+                    setting.doc + choices,
+                    width,
+                    initial_indent=f"  {usage} ",
+                    subsequent_indent=" " * 34,
+                    break_on_hyphens=False,
+                ) or [f"  {usage}"]
+        return "\n".join(lines)
+
+
+def _usage(setting: Setting, default: Any) -> str:
+    if setting.kind is bool:
+        return f"--[no]{setting.name}" + (" (on)" if default else "")
+    if setting.kind is list:
+        return f"--{setting.name}=NAME=…"
+    if isinstance(default, tuple):
+        default = ",".join(map(str, default))
+    return f"--{setting.name}={'none' if default is None else default}"
+
+
+def split_assignments(flag: str, texts: Sequence[str]) -> dict[str, str]:
+    """Reads the `NAME=VALUE` texts of a repeatable flag."""
+    assignments: dict[str, str] = {}
+    for text in texts:
+        match = re.fullmatch(r"\s*([\w.]+)\s*=(.+)", text)
+        if not match:
+            raise InputError(f"--{flag} needs NAME=VALUE, not {text!r}")
+        if match[1] in assignments:
+            raise InputError(f"--{flag} has {match[1]} twice")
+        assignments[match[1]] = match[2]
+    return assignments

@@ -1,0 +1,131 @@
+"""From flags to the arguments of `rljax.train`.
+
+A flag beats a resumed run's saved setting, which beats a preset, which beats a field's default.
+"""
+
+import dataclasses
+import datetime
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rljax import envs
+from rljax.cli.flags import split_assignments
+from rljax.errors import InputError
+from rljax.io import config
+from rljax.settings import (
+    NON_NEGATIVE,
+    POSITIVE,
+    build,
+    cleaned,
+    find_setting,
+    setting,
+    settings_of,
+)
+from rljax.sweep.grid import Grid, find_swept
+from rljax.sweep.options import Budget, Resources
+from rljax.types import Agent, Environment
+
+Presets = Mapping[str, Mapping[str, Any]]
+
+_RUNS = Path("runs")
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    """The flags that every training script has."""
+
+    env: str = setting("", "The environment. It also picks a tuned preset, which yields to flags.")
+    seed: int = setting(0, "The first seed.", NON_NEGATIVE)
+    num_seeds: int = setting(1, "How many seeds to run, counting up from --seed.", POSITIVE)
+    out: str | None = setting(None, "The run folder; by default a new one under runs/.")
+    resume: bool = setting(
+        False, "Goes on from the checkpoint in --out, or else in the newest such run under runs/."
+    )
+
+
+class Request(NamedTuple):
+    """A checked command."""
+
+    grid: Grid
+    budget: Budget
+    resources: Resources
+    env_name: str
+    out: Path
+    resume: bool
+
+
+def resolve(
+    agent_class: type[Agent], presets: Presets, default_env: str, given: dict[str, Any]
+) -> Request:
+    """Fills in what the flags leave open, and checks the whole."""
+    if given.get("out") == "":  # Most likely an unset shell variable.
+        raise InputError("--out needs a folder")
+    out = None if given.get("out") is None else Path(given["out"]).expanduser()
+    resume = given.get("resume", False)
+    saved: config.Config = {}
+    if resume and out and (out / config.FILE_NAME).exists():
+        saved = config.read(out)
+
+    env_name = str(given.get("env", saved.get("env_name", default_env)))
+    if "env" not in given and saved and env_name not in [*envs.names(), default_env]:
+        raise InputError(f"to resume {out}, name its environment again: --env={env_name}")
+    env = envs.make(env_name)
+    if saved.get("env_name") != env_name:
+        saved = {}  # The folder will refuse this resume, and say why.
+    values = {**presets.get(env_name, {}), **_saved_values(agent_class, saved), **given}
+    command, agent = build(Command, values), build(agent_class, values)
+    budget, resources = build(Budget, values), build(Resources, values)
+
+    changes = _spelled(type(env), saved.get("env", {}))
+    for name, text in split_assignments("env_param", given.get("env_param", [])).items():
+        changes[name] = find_setting(env, name).parse(text)
+    env = cleaned(env, **changes)
+
+    seeds = range(command.seed, command.seed + command.num_seeds)
+    if saved and not {"seed", "num_seeds"} & given.keys():
+        seeds = saved["seeds"]
+    sweep = {axis["name"]: axis["values"] for axis in saved.get("sweep", [])}
+    if "sweep" in given:
+        sweep = _parse_sweep(agent, env, given["sweep"])
+    grid = Grid(agent, env, seeds, sweep)
+    out = out or _default_folder(grid, budget, env_name, resume)
+    return Request(grid, budget, resources, env_name, out, resume)
+
+
+def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, Any]:
+    if not saved:
+        return {}
+    same_agent = saved["agent"].get("class") == agent_class.__name__
+    seeds = {"seed": saved["seeds"][0], "num_seeds": len(saved["seeds"])}
+    return (
+        seeds
+        | _spelled(Budget, saved)
+        | _spelled(agent_class, saved["agent"] if same_agent else {})
+    )
+
+
+def _spelled(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The saved fields that flags could have set."""
+    return {name: saved[name] for name, s in settings_of(cls).items() if s.kind and name in saved}
+
+
+def _parse_sweep(agent: Agent, env: Environment, texts: list[str]) -> dict[str, list[Any]]:
+    return {
+        name: [find_swept(agent, env, name)[1].parse(item) for item in values.split(",")]
+        for name, values in split_assignments("sweep", texts).items()
+    }
+
+
+def _default_folder(grid: Grid, budget: Budget, env_name: str, resume: bool) -> Path:
+    """A new folder or, to resume, the newest with these settings."""
+    stem = re.sub(r"[^\w.-]+", "_", f"{type(grid.agent).__name__.lower()}-{env_name}")[:100]
+    if resume:
+        wanted = config.settings(grid, budget)
+        for path in sorted(_RUNS.glob(f"{stem}-*/{config.FILE_NAME}"), reverse=True):
+            if not config.differences(config.read(path.parent), wanted):
+                return path.parent
+    # The last part keeps jobs that start in the same second apart.
+    return _RUNS / f"{stem}-{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"

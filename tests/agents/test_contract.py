@@ -1,0 +1,68 @@
+"""What every agent promises."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import rljax
+from tests.helpers import SMALL_DQN, StopError, assert_same_results, assert_same_runs, stop_after
+
+# For each agent: a small one, an environment that it fits, and a traced field with two values.
+CASES = {
+    "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
+}
+every_agent = pytest.mark.parametrize("case", CASES)
+
+
+def train(case, **changes):
+    agent, env, sweep = CASES[case]
+    options = {"seeds": [3, 4], "sweep": sweep, "eval_episodes": 4, "num_logs": 10} | changes
+    return rljax.train(agent, env, 2000, **options)
+
+
+reference = functools.cache(train)
+
+
+def test_every_agent_is_covered():
+    exported = [getattr(rljax.agents, name) for name in rljax.agents.__all__]
+    agents = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, rljax.Agent)}
+    assert agents == {type(agent) for agent, _, _ in CASES.values()}
+
+
+@every_agent
+def test_seeds_and_swept_values_each_change_the_run(case):
+    runs = reference(case).runs
+    assert all(run.status == "finished" and run.steps == 2000 and run.updates for run in runs)
+    flat = {b"".join(x.tobytes() for x in jax.tree.leaves(run.params)) for run in runs}
+    assert len(flat) == 4
+
+
+@every_agent
+def test_a_run_depends_on_neither_its_neighbours_nor_its_evaluations(case, compilations):
+    expected, ((name, values),) = reference(case).runs[3], CASES[case][2].items()
+    compilations.clear()
+    alone = train(case, seeds=[4], sweep={name: values[1:]}, num_evals=1)
+    assert_same_runs(alone.runs, [expected])
+    assert not compilations
+
+
+@every_agent
+def test_five_stops_and_resumes_equal_an_unbroken_run(case, tmp_path):
+    saving = {"out": tmp_path, "resume": True, "checkpoint_seconds": 0}
+    for _ in range(5):
+        with pytest.raises(StopError):
+            train(case, callback=stop_after(1), **saving)
+    resumed = []
+    assert_same_results(train(case, callback=resumed.append, **saving), reference(case))
+    assert resumed[0].steps == 4 * 1200
+
+
+@every_agent
+def test_vmapped_runs_start_as_single_ones_do(case):
+    single, vmapped = reference(case).metrics, train(case, vmap_width=3).metrics
+    assert len(vmapped["step"]) == 40
+    for name, column in single.items():  # Rounding differs, so later rows may drift apart.
+        if name != "eval_return":
+            np.testing.assert_allclose(vmapped[name][:4], column[:4], rtol=1e-3, err_msg=name)

@@ -1,0 +1,85 @@
+import re
+import subprocess
+import sys
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import rljax
+
+SMALL_DQN = rljax.agents.DQN(
+    hidden=(16,), batch_size=16, buffer_size=400, learning_starts=100, target_period=100
+)
+SMALL_DQN_FLAGS = [
+    "--hidden=16",
+    "--batch_size=16",
+    "--buffer_size=400",
+    "--learning_starts=100",
+    "--target_period=100",
+]
+
+
+class Tally(NamedTuple):
+    params: jax.Array
+
+
+class Coin(rljax.Agent):
+    """Acts at random, and compounds a number with every rollout. It compiles quickly."""
+
+    growth: float = rljax.setting(0.5, "What the number is multiplied by.")
+    num_envs: int = rljax.setting(2, "Environments.", static=True)
+    tag: str = rljax.setting("plain", "Any text.", static=True)
+
+    def init(self, key, context):
+        return Tally(jax.random.uniform(key, dtype=jnp.float32))
+
+    def act(self, key, context, params, memory, obs):
+        return jax.random.bernoulli(key).astype(jnp.int32), None
+
+    def update(self, key, context, state, rollout):
+        value = self.growth * state.params + rollout.obs.mean() + rollout.action.mean()
+        return Tally(value), {"value": value}
+
+
+class StopError(Exception):
+    pass
+
+
+def stop_after(chunks):
+    """A callback that raises, which leaves the run folder as `kill -9` would."""
+    remaining = iter(range(chunks - 1))
+
+    def callback(report):
+        if next(remaining, None) is None:
+            raise StopError
+
+    return callback
+
+
+def refused(message):
+    return pytest.raises(rljax.InputError, match=re.escape(message))
+
+
+def assert_same_runs(first, second):
+    for a, b in zip(first, second, strict=True):
+        assert (a.seed, a.status, a.steps, a.updates) == (b.seed, b.status, b.steps, b.updates)
+        assert a.eval_return == b.eval_return
+        jax.tree.map(np.testing.assert_array_equal, a.params, b.params)
+
+
+def assert_same_results(first, second):
+    assert_same_runs(first.runs, second.runs)
+    np.testing.assert_equal(first.metrics, second.metrics)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def python(*args, **options):
+    done = subprocess.run([sys.executable, *args], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
