@@ -2,7 +2,7 @@
 
 import rljax
 
-_SWING_UP = {"gamma": 0.99, "activation": "tanh", "batch_size": 64, "total_steps": 400_000}
+_SWING_UP = {"gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
 
 # The agent's own defaults are the preset for CartPole.
 PRESETS = {

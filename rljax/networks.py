@@ -1,8 +1,8 @@
 """Flax networks. A torso turns observations into features, and a head turns those into outputs."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+import itertools
+from collections.abc import Callable
 
 import flax.linen as nn
 import jax
@@ -36,32 +36,34 @@ def encode(space: Space, obs: jax.Array, scale: bool = True) -> jax.Array:
     return obs / jnp.where((size > 0) & (size < _WIDEST_REAL_BOUND), size, 1.0)
 
 
-def dense(x: jax.Array, width: int, name: str | None = None) -> jax.Array:
-    """A linear layer whose weights and biases start uniform in ±1/√inputs, as in PyTorch.
-
-    With Flax's zero biases every ReLU bends at the origin, and DQN is much less reliable.
-    """
-    bound = x.shape[-1] ** -0.5
-
-    def uniform(key: jax.Array, shape: Sequence[int], dtype: Any = jnp.float32) -> jax.Array:
-        return jax.random.uniform(key, shape, dtype, -bound, bound)
-
-    return nn.Dense(width, kernel_init=uniform, bias_init=uniform, name=name)(x)
-
-
 class MLP(nn.Module):
-    """A torso of dense layers: `[B, ...]` to `[B, hidden[-1]]`."""
+    """Dense layers, each followed by the activation if there is one: `[B, ...]` to `[B, width]`.
 
-    hidden: tuple[int, ...]
-    activation: str = "relu"
+    Weights and biases start uniform in ±1/√inputs, as in PyTorch. With Flax's zero biases every
+    ReLU bends at the origin, and DQN is much less reliable.
+    """
+
+    widths: tuple[int, ...]
+    activation: str | None = "relu"
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         """Flattens each input and passes it through the layers."""
         x = x.reshape(len(x), -1)
-        for width in self.hidden:
-            x = ACTIVATIONS[self.activation](dense(x, width))
-        return x
+        sizes = x.shape[1], *self.widths
+        # A CPU's vector lanes run along the last axis, so the longer one goes there.
+        batch_last = len(x) > max(sizes)
+        x = x.T if batch_last else x
+        for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
+            kernel = self.param(f"kernel_{layer}", _uniform, (inputs, width), inputs**-0.5)
+            bias = self.param(f"bias_{layer}", _uniform, (width,), inputs**-0.5)
+            x = kernel.T @ x + bias[:, None] if batch_last else x @ kernel + bias
+            x = ACTIVATIONS[self.activation](x) if self.activation else x
+        return x.T if batch_last else x
+
+
+def _uniform(key: jax.Array, shape: tuple[int, ...], bound: float) -> jax.Array:
+    return jax.random.uniform(key, shape, jnp.float32, -bound, bound)
 
 
 class QNetwork(nn.Module):
@@ -75,4 +77,4 @@ class QNetwork(nn.Module):
         """Passes `train` on to a torso that takes it, as dropout and batch norm need."""
         takes_train = "train" in inspect.signature(self.torso.__call__).parameters
         features = self.torso(x, train=train) if takes_train else self.torso(x)
-        return dense(features.reshape(len(x), -1), self.num_actions, "head")
+        return MLP((self.num_actions,), activation=None, name="head")(features)

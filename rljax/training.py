@@ -11,6 +11,7 @@ from rljax.io import plots, signals
 from rljax.io.folder import RunFolder
 from rljax.settings import cleaned
 from rljax.sweep.grid import Grid
+from rljax.sweep.layout import count_cores
 from rljax.sweep.options import Budget, Resources
 from rljax.sweep.results import Report, Result
 from rljax.sweep.runner import Runner
@@ -80,7 +81,7 @@ def _train_into(
 ) -> Result:
     with signals.deferred() as stop_requested, folder.opened(resume):
         for chunk, report in enumerate(runner.chunks()):
-            if chunk == 0:
+            if chunk == 0 and len(runner.blocks) < count_cores():
                 plots.preload()
             folder.log(report.rows)
             callback(report)

@@ -55,7 +55,9 @@ class Environment(struct.PyTreeNode):
     It never resets itself, so it also serves as a model to plan in.
     """
 
-    max_steps: int = setting(1000, "Steps after which an episode is truncated.", POSITIVE)
+    max_steps: int = setting(
+        1000, "Steps after which an episode is truncated.", POSITIVE, static=True
+    )
 
     @property
     def observation_space(self) -> Space:

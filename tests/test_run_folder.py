@@ -53,19 +53,21 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
 def test_rows_logged_after_the_checkpoint_are_neither_lost_nor_doubled(tmp_path, layout):
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     expected = train(unbroken, **layout)
-    saving_once, never_saving = (1, 0), (2, 1000)
-    # Two waves, of which the first takes ten chunks.
-    for chunks, seconds in [never_saving, *[saving_once, never_saving] * (10 if layout else 3)]:
+
+    def die_at(share, checkpoint_seconds):
+        def callback(report):
+            if report.steps >= share * report.total_steps:
+                raise StopError
+
+        options = {"checkpoint_seconds": checkpoint_seconds, "callback": callback, **layout}
         with pytest.raises(StopError):
-            train(
-                broken,
-                resume=True,
-                checkpoint_seconds=seconds,
-                callback=stop_after(chunks),
-                **layout,
-            )
+            train(broken, resume=True, **options)
         with (broken / "metrics.csv").open("a") as file:
             file.write("0,5,0.5,12")  # A row cut short.
+
+    for share in 0.1, 0.3, 0.45:
+        die_at(share + 0.1, checkpoint_seconds=1000)
+        die_at(share, checkpoint_seconds=0)
     assert_same_results(train(broken, resume=True), expected)
     assert contents(broken)["metrics.csv"] == contents(unbroken)["metrics.csv"]
 

@@ -33,11 +33,11 @@ class DQN(Agent):
     learning_rate_decay: float = setting(
         1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
     )
-    gamma: float = setting(0.995, "The discount factor.", UNIT)
+    gamma: float = setting(0.998, "The discount factor.", UNIT)
     epsilon_start: float = setting(1.0, "The chance of a random action at the start.", UNIT)
-    epsilon_end: float = setting(0.2, "The chance of a random action after annealing.", UNIT)
+    epsilon_end: float = setting(0.3, "The chance of a random action after annealing.", UNIT)
     epsilon_fraction: float = setting(0.1, "The share of the run over which ε anneals.", UNIT)
-    target_period: int = setting(100, "Steps between copies to the target network.", POSITIVE)
+    target_period: int = setting(400, "Steps between copies to the target network.", POSITIVE)
     learning_starts: int = setting(1000, "Steps before the first update.", NON_NEGATIVE)
     updates_per_step: float = setting(
         0.1, "Gradient updates for each environment step.", _PACE, static=True
@@ -46,7 +46,7 @@ class DQN(Agent):
     rollout_length: int = setting(
         1, "Steps of each environment between rounds of updates.", POSITIVE, static=True
     )
-    batch_size: int = setting(128, "Transitions in each update.", POSITIVE, static=True)
+    batch_size: int = setting(64, "Transitions in each update.", POSITIVE, static=True)
     buffer_size: int = setting(100_000, "Transitions that replay holds.", POSITIVE, static=True)
     loss: str = setting("squared", "The loss on the TD error.", choices=("squared", "huber"))
     huber_delta: float = setting(1.0, "The error at which Huber's loss turns linear.", POSITIVE)

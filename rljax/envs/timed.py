@@ -52,4 +52,4 @@ class TimedEnvironment(Environment):
 
 def time_limit(steps: int) -> int:
     """Redeclares `max_steps` with an environment's own default."""
-    return setting(steps, "Steps after which an episode is truncated.", POSITIVE)
+    return setting(steps, "Steps after which an episode is truncated.", POSITIVE, static=True)

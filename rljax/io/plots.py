@@ -16,7 +16,7 @@ _MAX_LEGEND_ENTRIES = 20
 
 
 def preload() -> None:
-    """Imports Matplotlib in the background, while training has no need of Python."""
+    """Imports Matplotlib in the background, for when training leaves a core free."""
     threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
 

@@ -20,6 +20,8 @@ _FLUSH_ITERATIONS = 4096
 _COMPILER_OPTIONS = {
     "cpu": {
         "xla_cpu_prefer_vector_width": 512,
+        # One operation after another: they are too short to gain from being handed to threads.
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
         # Without this, XLA copies a whole table that one step both reads and writes.
         "xla_cpu_copy_insertion_use_region_analysis": True,
     }

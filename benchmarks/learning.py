@@ -1,0 +1,45 @@
+"""Final scores of the presets on seeds that were not tuned on: python -m benchmarks.learning.
+
+Any arguments pick the rows whose command contains one of them.
+"""
+
+import statistics
+import sys
+from typing import NamedTuple
+
+from benchmarks.commands import run_script
+from rljax.io.terminal import print_table
+
+FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
+
+
+class Row(NamedTuple):
+    """A command, how many seeds it runs, and the score that they should reach."""
+
+    command: str
+    seeds: int
+    goal: float
+
+
+ROWS = [
+    Row("dqn --env=CartPole-v1", 32, 475),
+    Row("dqn --env=Acrobot-v1", 16, -85),
+    Row("dqn --env=MountainCar-v0", 16, -115),
+]
+
+
+def measure(row: Row) -> list[str]:
+    """Trains one row. A seed that diverges counts as the worst."""
+    flags = f"--seed={FIRST_SEED} --num_seeds={row.seeds} --eval_episodes=100 --num_evals=1"
+    runs = run_script(f"{row.command} {flags}").summary["runs"]
+    scores = [run["eval_return"] if run["status"] == "finished" else float("-inf") for run in runs]
+    figures = [f"{function(scores):.1f}" for function in (statistics.median, min, max)]
+    reached = f"{sum(score >= row.goal for score in scores)} of {row.seeds}"
+    return [row.command, f"{runs[0]['steps']:,}", *figures, f"{row.goal:g}", reached]
+
+
+if __name__ == "__main__":
+    words = sys.argv[1:] or [""]
+    chosen = [row for row in ROWS if any(word in row.command for word in words)]
+    columns = ["command", "steps", "median", "min", "max", "goal", "seeds at the goal"]
+    print_table(columns, [measure(row) for row in chosen])
