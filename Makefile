@@ -6,14 +6,15 @@ BIN := .venv/bin
 train: .venv/.core
 	$(BIN)/python -m experiments.dqn --seed=0
 
-test: .venv/.extras
+test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-install: .venv/.extras
+install: .venv/.test
+	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -22,6 +23,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.extras: pyproject.toml | $(BIN)/python
+.venv/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	touch $@ .venv/.core

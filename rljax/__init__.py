@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rljax import agents, cli, envs, loop, losses, spaces
+    from rljax import agents, cli, envs, linear, loop, losses, mdp, spaces
     from rljax.errors import InputError
     from rljax.evaluation import evaluate
     from rljax.loop import advance, init
@@ -33,8 +33,10 @@ __all__ = [
     "envs",
     "evaluate",
     "init",
+    "linear",
     "loop",
     "losses",
+    "mdp",
     "setting",
     "spaces",
     "train",

@@ -12,6 +12,8 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from rljax.settings import own_fields
+
 _MAX_DEPTH = 16  # Closures can refer to themselves.
 
 
@@ -33,8 +35,10 @@ def describe(value: Any, depth: int = 0) -> Any:
         return {str(key): inner(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         skipped = {"parent", "name"} if isinstance(value, nn.Module) else set()
-        names = [field.name for field in dataclasses.fields(value) if field.name not in skipped]
+        names = [field.name for field in own_fields(value) if field.name not in skipped]
         return {"class": type(value).__name__} | {n: inner(getattr(value, n)) for n in names}
+    if hasattr(value, "get_params") and not isinstance(value, type):  # As scikit-learn's have.
+        return {"class": type(value).__name__} | inner(value.get_params(deep=False))
     if isinstance(value, functools.partial):
         return {"function": inner(value.func), "args": inner(value.args)} | inner(value.keywords)
     name = getattr(value, "__qualname__", type(value).__name__)

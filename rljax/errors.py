@@ -1,7 +1,9 @@
 """The one exception that means "fix your input", as opposed to a fault in rljax."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -15,3 +17,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?")
     return InputError(f"unknown {kind} {name!r}; choose from {', '.join(by_lower_case.values())}")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Imports an optional dependency, or names the extra that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        raise InputError(f"this needs {module}: pip install 'rljax[{extra}]'") from None

@@ -75,12 +75,12 @@ def init(agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike
     """Starts a run. `total_steps` sets the length of its schedules."""
     seed, total_steps = jnp.asarray(seed, jnp.uint32), jnp.asarray(total_steps, jnp.int32)
     context = Context(env, jnp.int32(0), total_steps)
-    reset_keys = jax.random.split(keys.stream(seed, Stream.FIRST_RESET), agent.num_envs)
+    reset_keys = jax.random.split(keys.make(seed, Stream.FIRST_RESET), agent.num_envs)
     return LoopState(
         seed=seed,
         iteration=jnp.int32(0),
         total_steps=total_steps,
-        agent=agent.init(keys.stream(seed, Stream.AGENT_INIT), context),
+        agent=agent.init(keys.make(seed, Stream.AGENT_INIT), context),
         episodes=trees.map_rows(functools.partial(begin_episode, agent, context), reset_keys),
     )
 
@@ -100,10 +100,9 @@ def advance(
     Returns:
         The new state, and the sums over these iterations, added to `totals` if that is given.
     """
-    streams = _streams(state)
 
     def iterate(_: Array, carry: tuple[LoopState, Totals]) -> tuple[LoopState, Totals]:
-        state, new = _iterate(agent, env, streams, carry[0])
+        state, new = _iterate(agent, env, carry[0])
         return state, jax.tree.map(jnp.add, carry[1], new)
 
     totals = zero_totals(agent, env, state) if totals is None else totals
@@ -112,24 +111,17 @@ def advance(
 
 def zero_totals(agent: Agent, env: Environment, state: LoopState) -> Totals:
     """The sums over no iterations."""
-    return trees.zeros_like(jax.eval_shape(_iterate, agent, env, _streams(state), state)[1])
-
-
-def _streams(state: LoopState) -> dict[Stream, Array]:
-    purposes = Stream.ACT, Stream.STEP, Stream.RESET, Stream.UPDATE
-    return {purpose: keys.stream(state.seed, purpose) for purpose in purposes}
+    return trees.zeros_like(jax.eval_shape(_iterate, agent, env, state)[1])
 
 
 @functools.partial(jax.jit, inline=True)  # So that it is traced once.
-def _iterate(
-    agent: Agent, env: Environment, streams: dict[Stream, Array], state: LoopState
-) -> tuple[LoopState, Totals]:
+def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopState, Totals]:
     def collect(episodes: Episode, steps: Array) -> tuple[Episode, tuple[Transition, PyTree]]:
         context = Context(env, steps, state.total_steps)
 
         def keys_for(purpose: Stream) -> Array:
-            fold_in = functools.partial(jax.random.fold_in, streams[purpose])
-            return trees.map_rows(fold_in, steps + jnp.arange(agent.num_envs))
+            make_key = functools.partial(keys.make, state.seed, purpose)
+            return trees.map_rows(make_key, steps + jnp.arange(agent.num_envs))
 
         def restart(key: Array, done: Array, episode: Episode) -> Episode:
             return trees.select(done, begin_episode(agent, context, key), episode)
@@ -151,7 +143,7 @@ def _iterate(
     clock = state.iteration * stride + jnp.arange(0, stride, agent.num_envs, jnp.int32)
     episodes, (rollout, ended) = trees.scan_rows(collect, state.episodes, clock)
 
-    key = jax.random.fold_in(streams[Stream.UPDATE], state.iteration)
+    key = keys.make(state.seed, Stream.UPDATE, state.iteration)
     context = Context(env, (state.iteration + 1) * stride, state.total_steps)
     learned, metrics = agent.update(key, context, state.agent, rollout)
     episodes = episodes._replace(memory=agent.revise_memory(learned, episodes.memory))

@@ -16,9 +16,6 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "tanh": nn.tanh,
 }
 
-# Bounds this wide are stand-ins for "unbounded", and say nothing of a value's usual size.
-_WIDEST_REAL_BOUND = 1e4
-
 
 def encode(space: Space, obs: jax.Array, scale: bool = True) -> jax.Array:
     """Makes network inputs of observations with any batch axes.
@@ -33,7 +30,7 @@ def encode(space: Space, obs: jax.Array, scale: bool = True) -> jax.Array:
         return obs
     low, high = space.bounds
     size = jnp.maximum(jnp.abs(low), jnp.abs(high))
-    return obs / jnp.where((size > 0) & (size < _WIDEST_REAL_BOUND), size, 1.0)
+    return obs / jnp.where((size > 0) & space.is_bounded, size, 1.0)
 
 
 class MLP(nn.Module):

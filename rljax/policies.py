@@ -28,7 +28,22 @@ def epsilon_greedy_probs(q: Array, epsilon: ArrayLike, mask: Array | None = None
 
 def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None = None) -> Array:
     """Draws one action from `q`, `[A]`: any allowed one with probability ε, else a greedy one."""
-    coin, pick = jax.random.uniform(key, (2,))
-    candidates = jnp.where(coin < epsilon, True if mask is None else mask, greedy_actions(q, mask))
-    rank = (pick * candidates.sum()).astype(jnp.int32)
-    return (jnp.cumsum(candidates)[:-1] <= rank).sum(dtype=jnp.int32)
+    coin, pick = jax.random.bits(key, (2,), jnp.uint32)
+    explores = (coin >> 8).astype(jnp.int32) * 2.0**-24 < epsilon
+    candidates = jnp.where(explores, True if mask is None else mask, greedy_actions(q, mask))
+    if len(q) < 32:  # As the bits of one word, each running count is one instruction.
+        place = jnp.arange(len(q), dtype=jnp.uint32)
+        word = (candidates << place).sum(dtype=jnp.uint32)
+        total = jax.lax.population_count(word)
+        before = jax.lax.population_count(word & ((1 << place[1:]) - 1))
+    else:
+        running = jnp.cumsum(candidates, dtype=jnp.uint32)
+        total, before = running[-1], running[:-1]
+    return (before <= jax.lax.mulhi(pick, total)).sum(dtype=jnp.int32)
+
+
+def draw(key: Array, probs: Array) -> Array:
+    """Draws one action from its probabilities, `[A]`. One of probability zero is never drawn."""
+    running = jnp.cumsum(probs)
+    threshold = jax.random.uniform(key, (), probs.dtype) * running[-1]
+    return jnp.argmax((running >= threshold) & (probs > 0)).astype(jnp.int32)

@@ -6,6 +6,9 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from rljax import keys
+from rljax.errors import InputError
+
 
 class Replay(struct.PyTreeNode):
     """The newest steps of each parallel environment. No operation's cost grows with capacity."""
@@ -19,6 +22,13 @@ class Replay(struct.PyTreeNode):
         """Makes room for `capacity` time steps of `num_envs` items that are shaped like `item`."""
         data = jax.tree.map(lambda x: jnp.zeros((capacity, num_envs, *x.shape), x.dtype), item)
         return cls(data, head=jnp.int32(0), rows=jnp.int32(0))
+
+    @staticmethod
+    def check_room(buffer_size: int, rollout_size: int, batch_size: int = 0) -> None:
+        """Refuses a buffer that is too small for one rollout or one batch."""
+        for name, size in ("batch_size", batch_size), ("num_envs × rollout_length", rollout_size):
+            if size > buffer_size:
+                raise InputError(f"{name} ({size}) is larger than buffer_size ({buffer_size})")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -44,9 +54,15 @@ class Replay(struct.PyTreeNode):
             rows=jnp.minimum(self.rows + length, capacity),
         )
 
+    def everything(self) -> tuple[Any, jax.Array]:
+        """Every slot, `[capacity * env, ...]`, and whether each holds experience yet."""
+        capacity, num_envs = self.shape
+        items = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), self.data)
+        return items, jnp.arange(capacity * num_envs) < self.rows * num_envs
+
     def sample(self, key: jax.Array, batch_size: int) -> Any:
         """Draws items uniformly, with replacement: `[batch_size, ...]`."""
-        return self._read(_below(key, self.rows * self.shape[1], batch_size))
+        return self._read(keys.below(key, self.rows * self.shape[1], (batch_size,)))
 
     def sample_windows(self, key: jax.Array, batch_size: int, length: int) -> Any:
         """Draws runs of consecutive steps of one environment: `[length, batch_size, ...]`.
@@ -55,7 +71,7 @@ class Replay(struct.PyTreeNode):
         the write head.
         """
         capacity, num_envs = self.shape
-        starts = _below(key, (self.rows - length + 1) * num_envs, batch_size)
+        starts = keys.below(key, (self.rows - length + 1) * num_envs, (batch_size,))
         rows = self.head - self.rows + starts // num_envs + jnp.arange(length)[:, None]
         return self._read(rows % capacity * num_envs + starts % num_envs)
 
@@ -63,9 +79,3 @@ class Replay(struct.PyTreeNode):
         return jax.tree.map(
             lambda x: jax.lax.collapse(x, 0, 2).at[index].get(mode="promise_in_bounds"), self.data
         )
-
-
-def _below(key: jax.Array, limit: jax.Array, count: int) -> jax.Array:
-    """Integers in [0, limit). One draw each, where `randint` makes two; the bias is limit/2³²."""
-    bits = jax.random.bits(key, (count,), jnp.uint32)
-    return jax.lax.mulhi(bits, jnp.full_like(bits, limit)).astype(jnp.int32)

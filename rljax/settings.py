@@ -56,15 +56,27 @@ def setting(
     return struct.field(pytree_node=not static and not choices, default=default, metadata=metadata)
 
 
+def derived(*, static: bool = False) -> Any:
+    """Declares a field that `__post_init__` works out from the others. It is not a setting."""
+    options: Any = {"default": None, "repr": False, "kw_only": True, "metadata": {"derived": True}}
+    return struct.field(pytree_node=not static, **options)
+
+
+def own_fields(owner: Any) -> list[dataclasses.Field]:
+    """A dataclass's fields, without the derived ones."""
+    return [field for field in dataclasses.fields(owner) if "derived" not in field.metadata]
+
+
 class Setting(NamedTuple):
     """What is known about one field."""
 
     name: str
+    default: Any
     kind: type | None  # bool, int, float, str or tuple; None when text cannot spell the value
-    optional: bool
-    doc: str
-    within: Range | None
-    choices: Collection[str] | None
+    optional: bool = False
+    doc: str = ""
+    within: Range | None = None
+    choices: Collection[str] | None = None
 
     def parse(self, text: str) -> Any:
         """Reads the value from command-line text."""
@@ -146,13 +158,14 @@ def settings_of(owner: Any) -> dict[str, Setting]:
 def _settings_of_class(cls: type) -> dict[str, Setting]:
     hints = typing.get_type_hints(cls)
     described = {}
-    for field in dataclasses.fields(cls):
+    for field in own_fields(cls):
         hint = hints[field.name]
         is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
         members = typing.get_args(hint) if is_union else (hint,)
         kinds = (tuple if member == tuple[int, ...] else member for member in members)
         described[field.name] = Setting(
             name=field.name,
+            default=field.default,
             kind=next((kind for kind in kinds if kind in _PARSERS), None),
             optional=type(None) in members,
             doc=field.metadata.get("doc", ""),

@@ -7,12 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
+_WIDEST_REAL_BOUND = 1e6
+
 
 @dataclasses.dataclass(frozen=True)
 class Discrete:
     """The integers 0 to `n` - 1."""
 
     n: int
+    # The axes that the integers count through, such as rows and columns; for features.
+    grid: tuple[int, ...] | None = dataclasses.field(default=None, repr=False, compare=False)
     shape = ()
     dtype = np.dtype(np.int32)
 
@@ -45,6 +49,12 @@ class Box:
         """`low` and `high`, as float arrays of the space's shape."""
         low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
         return jnp.broadcast_to(low, self.shape), jnp.broadcast_to(high, self.shape)
+
+    @property
+    def is_bounded(self) -> jax.Array:
+        """Marks the elements whose bounds are both real, and not stand-ins such as 1e38."""
+        low, high = self.bounds
+        return jnp.maximum(jnp.abs(low), jnp.abs(high)) < _WIDEST_REAL_BOUND
 
     def sample(self, key: jax.Array) -> jax.Array:
         """Draws one element: uniform where both bounds are finite, a clipped normal elsewhere."""

@@ -143,6 +143,10 @@ class Agent(struct.PyTreeNode):
         """Lets an update change the memory, `[env, ...]`, that the next `act` receives."""
         return memory
 
+    def q_table(self, env: Environment, params: PyTree) -> jax.Array | None:
+        """The values of every state, `[S, A]`, if the run folder should hold them as q.npy."""
+        return None
+
 
 def count_actions(agent: Agent, env: Environment) -> int:
     """The number of actions, for an agent that needs them to be discrete."""
@@ -153,3 +157,9 @@ def count_actions(agent: Agent, env: Environment) -> int:
             f"but {type(env).__name__} has continuous ones: {space}"
         )
     return space.n
+
+
+def blank_transition(env: Environment) -> Transition:
+    """Zeros with the shapes and types of one of the environment's transitions."""
+    obs, action = (jnp.zeros(s.shape, s.dtype) for s in (env.observation_space, env.action_space))
+    return Transition(obs, action, jnp.float32(0), obs, jnp.bool(False), jnp.bool(False))

@@ -1,5 +1,29 @@
 """Agents: frozen pytrees of hyperparameters with pure `init`, `act` and `update`."""
 
 from rljax.agents.dqn import DQN
+from rljax.agents.linear.batch import LSPI, LSTD
+from rljax.agents.linear.eligibility import QLambda, SarsaLambda, TDLambda, TrueOnlineSarsa
+from rljax.agents.linear.fitted_q import FittedQ
+from rljax.agents.linear.multistep import MonteCarloControl, MonteCarloPrediction, NStepSarsa
+from rljax.agents.linear.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
+from rljax.agents.linear.td import TD0, TDC
 
-__all__ = ["DQN"]
+__all__ = [
+    "DQN",
+    "LSPI",
+    "LSTD",
+    "TD0",
+    "TDC",
+    "DoubleQLearning",
+    "ExpectedSarsa",
+    "FittedQ",
+    "MonteCarloControl",
+    "MonteCarloPrediction",
+    "NStepSarsa",
+    "QLambda",
+    "QLearning",
+    "Sarsa",
+    "SarsaLambda",
+    "TDLambda",
+    "TrueOnlineSarsa",
+]

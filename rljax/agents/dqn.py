@@ -12,7 +12,16 @@ from rljax import losses, networks, optimizers, policies, schedules
 from rljax.errors import InputError
 from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, Range, setting
-from rljax.types import Agent, Context, Environment, Metrics, PyTree, Transition, count_actions
+from rljax.types import (
+    Agent,
+    Context,
+    Environment,
+    Metrics,
+    PyTree,
+    Transition,
+    blank_transition,
+    count_actions,
+)
 
 _PACE = Range(lambda x: 1e-4 <= x <= 1e3, "in [0.0001, 1000]")
 
@@ -66,12 +75,7 @@ class DQN(Agent):
     def check(self, env: Environment) -> None:
         """Refuses continuous actions and settings that contradict each other."""
         count_actions(self, env)
-        for name, size in [
-            ("batch_size", self.batch_size),
-            ("num_envs × rollout_length", self.num_envs * self.rollout_length),
-        ]:
-            if size > self.buffer_size:
-                raise InputError(f"{name} ({size}) is larger than buffer_size ({self.buffer_size})")
+        Replay.check_room(self.buffer_size, self.num_envs * self.rollout_length, self.batch_size)
         rate = self.learning_rate, self.learning_rate_decay
         is_finished = isinstance(self.optimizer, optax.GradientTransformation)
         if is_finished and rate != (DQN.learning_rate, DQN.learning_rate_decay):
@@ -82,11 +86,9 @@ class DQN(Agent):
 
     def init(self, key: Array, context: Context) -> DQNState:
         """Draws the network, and starts with an equal target network and an empty replay."""
-        space = context.env.observation_space
-        obs, flag = jnp.zeros(space.shape, space.dtype), jnp.bool(False)
-        item = Transition(obs, jnp.int32(0), jnp.float32(0), obs, flag, flag)
+        item = blank_transition(context.env)
         replay = Replay.empty(item, -(-self.buffer_size // self.num_envs), self.num_envs)
-        params = self._network(context.env).init(key, self._inputs(context.env, obs[None]))
+        params = self._network(context.env).init(key, self._inputs(context.env, item.obs[None]))
         return DQNState(params, params, self._optimizer(context).init(params["params"]), replay)
 
     def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:

@@ -1,6 +1,5 @@
 """absl flags generated from settings, and their `--help`."""
 
-import dataclasses
 import re
 import shutil
 import textwrap
@@ -13,34 +12,37 @@ from rljax.errors import InputError, unknown
 from rljax.settings import Setting, settings_of
 
 
+HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
+
+
 class Flags:
     """One script's flags, in titled sections. They stay out of absl's global registry."""
 
     def __init__(self) -> None:
         self._values = flags.FlagValues()
-        self._sections: dict[str, list[tuple[Setting, Any]]] = {}
+        self._sections: dict[str, list[Setting]] = {}
         self._settings: dict[str, Setting] = {}
 
     def define(self, title: str, cls: type) -> None:
         """Adds a flag for each field of a dataclass that text can spell and that has none yet."""
-        for field in dataclasses.fields(cls):
-            setting = settings_of(cls)[field.name]
-            if setting.kind is None or field.name in self._settings:
-                continue
-            self._settings[field.name] = setting
-            self._sections.setdefault(title, []).append((setting, field.default))
-            define: Any = flags.DEFINE_boolean if setting.kind is bool else flags.DEFINE_string
-            define(field.name, None, setting.doc, flag_values=self._values)
+        for setting in settings_of(cls).values():
+            if setting.kind is not None and setting.name not in self._settings:
+                self.add(title, setting)
 
-    def define_repeatable(self, title: str, name: str, doc: str) -> None:
-        """Adds a flag whose value is the list of the texts given."""
-        self._sections[title].append((Setting(name, list, True, doc, None, None), None))
-        flags.DEFINE_multi_string(name, None, doc, flag_values=self._values)
+    def add(self, title: str, setting: Setting) -> None:
+        """Adds one flag. One of the kind `list` may be repeated, and gives the list of its texts."""
+        self._settings[setting.name] = setting
+        self._sections.setdefault(title, []).append(setting)
+        definers: Any = {bool: flags.DEFINE_boolean, list: flags.DEFINE_multi_string}
+        define = definers.get(setting.kind, flags.DEFINE_string)
+        define(setting.name, None, setting.doc, flag_values=self._values)
+        if setting.name.endswith("_"):  # Python's keywords are fine as flags: --lambda.
+            flags.DEFINE_alias(setting.name[:-1], setting.name, flag_values=self._values)
 
     def parse(self, argv: Sequence[str]) -> dict[str, Any]:
         """Returns the flags that were given, each as its field's type."""
         try:
-            _, *leftover = self._values(list(argv))
+            _, *leftover = self._values([arg for arg in argv if arg not in HELP_FLAGS])
         except flags.UnrecognizedFlagError as error:
             known = [f"--{name}" for name in self._values]
             raise unknown("flag", f"--{error.flagname}", known) from None
@@ -49,7 +51,7 @@ class Flags:
         if leftover:
             raise InputError(f"unexpected argument {leftover[0]!r}; flags are written --name=value")
         given = {
-            name: self._values[name].value for name in self._values if self._values[name].present
+            name: self._values[name].value for name in self._settings if self._values[name].present
         }
         return {
             name: self._settings[name].parse(value) if isinstance(value, str) else value
@@ -62,8 +64,8 @@ class Flags:
         lines = []
         for title, entries in self._sections.items():
             lines += ["", f"{title}:"]
-            for setting, default in entries:
-                usage = _usage(setting, defaults.get(setting.name, default)).ljust(31)
+            for setting in entries:
+                usage = _usage(setting, defaults.get(setting.name, setting.default)).ljust(31)
                 choices = f" One of: {', '.join(setting.choices)}." if setting.choices else ""
                 lines += textwrap.wrap(
                     setting.doc + choices,
@@ -82,7 +84,9 @@ def _usage(setting: Setting, default: Any) -> str:
         return f"--{setting.name}=NAME=…"
     if isinstance(default, tuple):
         default = ",".join(map(str, default))
-    return f"--{setting.name}={'none' if default is None else default}"
+    if not isinstance(default, str | int | float):
+        default = "none" if default is None else type(default).__name__
+    return f"--{setting.name.rstrip('_')}={default}"
 
 
 def split_assignments(flag: str, texts: Sequence[str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rljax import envs
+from rljax.cli.family import Family
 from rljax.cli.flags import split_assignments
 from rljax.errors import InputError
 from rljax.io import config
@@ -27,8 +28,6 @@ from rljax.settings import (
 from rljax.sweep.grid import Grid, find_swept
 from rljax.sweep.options import Budget, Resources
 from rljax.types import Agent, Environment
-
-Presets = Mapping[str, Mapping[str, Any]]
 
 _RUNS = Path("runs")
 
@@ -57,9 +56,7 @@ class Request(NamedTuple):
     resume: bool
 
 
-def resolve(
-    agent_class: type[Agent], presets: Presets, default_env: str, given: dict[str, Any]
-) -> Request:
+def resolve(family: Family, given: dict[str, Any]) -> Request:
     """Fills in what the flags leave open, and checks the whole."""
     if given.get("out") == "":  # Most likely an unset shell variable.
         raise InputError("--out needs a folder")
@@ -69,13 +66,16 @@ def resolve(
     if resume and out and (out / config.FILE_NAME).exists():
         saved = config.read(out)
 
-    env_name = str(given.get("env", saved.get("env_name", default_env)))
-    if "env" not in given and saved and env_name not in [*envs.names(), default_env]:
+    env_name = envs.full_name(given.get("env", saved.get("env_name", family.default_env)))
+    if "env" not in given and saved and env_name not in [*envs.names(), family.default_env]:
         raise InputError(f"to resume {out}, name its environment again: --env={env_name}")
+    algorithm = family.pick(given.get("algorithm"), saved.get("agent", {}).get("class"))
+    agent_class = family.algorithms[algorithm]
+    _refuse_flags_of_others(family, algorithm, given)
     env = envs.make(env_name)
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
-    values = {**presets.get(env_name, {}), **_saved_values(agent_class, saved), **given}
+    values = {**family.preset(env_name, algorithm), **_saved_values(agent_class, saved), **given}
     command, agent = build(Command, values), build(agent_class, values)
     budget, resources = build(Budget, values), build(Resources, values)
 
@@ -95,6 +95,15 @@ def resolve(
     return Request(grid, budget, resources, env_name, out, resume)
 
 
+def _refuse_flags_of_others(family: Family, algorithm: str, given: dict[str, Any]) -> None:
+    for flag in given:
+        owners = [name for name, cls in family.algorithms.items() if flag in settings_of(cls)]
+        if owners and algorithm not in owners:
+            raise InputError(
+                f"--{flag.rstrip('_')} is not a flag of {algorithm}, but of {', '.join(owners)}"
+            )
+
+
 def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, Any]:
     if not saved:
         return {}
@@ -109,7 +118,11 @@ def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, A
 
 def _spelled(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
     """The saved fields that flags could have set."""
-    return {name: saved[name] for name, s in settings_of(cls).items() if s.kind and name in saved}
+    return {
+        name: saved[name]
+        for name, field in settings_of(cls).items()
+        if field.kind and name in saved and (not field.choices or saved[name] in [*field.choices])
+    }
 
 
 def _parse_sweep(agent: Agent, env: Environment, texts: list[str]) -> dict[str, list[Any]]:

@@ -3,24 +3,26 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rljax import envs
 from rljax.cli.errors import short_errors
-from rljax.cli.flags import Flags
-from rljax.cli.request import Command, Presets, Request, resolve
-from rljax.io import terminal
+from rljax.cli.family import Family, Presets
+from rljax.cli.flags import HELP_FLAGS, Flags
+from rljax.cli.request import Command, Request, resolve
+from rljax.io import terminal, values
 from rljax.process import tune_process
+from rljax.settings import Setting
+from rljax.solving import Solver, solve
 from rljax.sweep.options import Budget, Resources
 from rljax.sweep.results import Result
 from rljax.training import train
 from rljax.types import Agent
 
-HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
-
 
 def main(
-    agent: type[Agent],
+    agent: type[Agent] | Mapping[str, type[Agent]],
     presets: Presets | None = None,
     *,
     env: str = "CartPole-v1",
@@ -29,40 +31,65 @@ def main(
     """Trains an agent as the command line asks.
 
     Args:
-        agent: The agent's class. Each of its fields becomes a flag.
-        presets: For an environment's name, the flags' values that suit it.
+        agent: The agent's class, each of whose fields becomes a flag. For a family, the classes
+            by their `--algorithm` names, the default first.
+        presets: The flags' values that suit an environment's name, or a pair of that and an
+            algorithm's. `*` stands for any text and `|` for "or". Later entries win.
         env: The default for `--env`.
         argv: The program's name and its flags; by default `sys.argv`.
     """
-    argv, presets = argv or sys.argv, presets or {}
-    flags = _define_flags(agent)
+    algorithms = agent if isinstance(agent, Mapping) else {agent.__name__: agent}
+    family, argv = Family(algorithms, presets or {}, env), argv or sys.argv
     with short_errors("Add --resume to the same command to go on."):
-        given = flags.parse([arg for arg in argv if arg not in HELP_FLAGS])
+        given = _define_flags(family, algorithms.values()).parse(argv)
         if HELP_FLAGS.intersection(argv):
-            shown = given.get("env", env)
-            print(inspect.cleandoc(agent.__doc__ or agent.__name__).splitlines()[0])
-            print(f"\nDefaults are those for {shown}. --flagfile=FILE reads flags, one a line.")
-            print(flags.help({"env": shown, **presets.get(shown, {})}))
-            terminal.print_list("Environments", envs.names())
+            _print_help(family, given)
             sys.exit(0)
         tune_process()
-        return _train(resolve(agent, presets, env, given))
+        request = resolve(family, given)
+        result = (_solve if isinstance(request.grid.agent, Solver) else _train)(request)
+        values.print_values(result)
+        return result
 
 
-def _define_flags(agent: type[Agent]) -> Flags:
+def _define_flags(family: Family, agents: Iterable[type[Agent]]) -> Flags:
     flags = Flags()
+    if len(family.algorithms) > 1:
+        doc = "The agent. With it, --help lists that agent's flags."
+        flags.add("The runs", Setting("algorithm", None, str, doc=doc, choices=family.algorithms))
     flags.define("The runs", Command)
-    flags.define_repeatable(
-        "The runs",
-        "sweep",
-        "NAME=V1,V2 runs every value with every seed. NAME is a flag of the agent, or env.NAME "
-        "a parameter of the environment. Repeat it for a grid. Write layers as 64x64,128x128.",
-    )
-    flags.define_repeatable("The runs", "env_param", "NAME=VALUE sets an environment's parameter.")
+    for name, doc in {
+        "sweep": "NAME=V1,V2 runs every value with every seed. NAME is a flag of the agent, or "
+        "env.NAME a parameter of the environment. Repeat it for a grid. Write layers as "
+        "64x64,128x128.",
+        "env_param": "NAME=VALUE sets an environment's parameter.",
+    }.items():
+        flags.add("The runs", Setting(name, None, list, doc=doc))
     flags.define("The runs", Budget)
-    flags.define("The agent", agent)
+    for agent in agents:
+        flags.define("The agent", agent)
     flags.define("The machine", Resources)
     return flags
+
+
+def _print_help(family: Family, given: dict[str, Any]) -> None:
+    env, algorithm = given.get("env", family.default_env), family.pick(given.get("algorithm"))
+    agent = family.algorithms[algorithm]
+    defaults = {"env": env, "algorithm": algorithm, **family.preset(env, algorithm)}
+    print(inspect.cleandoc(agent.__doc__ or agent.__name__).splitlines()[0])
+    print(f"\nDefaults are those for {env}. --flagfile=FILE reads flags, one a line.")
+    print(_define_flags(family, [agent]).help(defaults))
+    terminal.print_list(
+        "Environments", [*envs.names(), "gymnasium:ID", "a .csv, .npz or .txt file"]
+    )
+
+
+def _solve(request: Request) -> Result:
+    grid = request.grid
+    print(f"{type(grid.agent).__name__} on {request.env_name}, in {request.out}", flush=True)
+    result = solve(grid, request.budget, request.out, request.resume, request.env_name)
+    terminal.print_solutions(result)
+    return result
 
 
 def _train(request: Request) -> Result:

@@ -2,19 +2,34 @@
 
 from rljax.envs.acrobot import Acrobot
 from rljax.envs.cartpole import CartPole
+from rljax.envs.finite import FiniteEnvironment, FiniteMDP
+from rljax.envs.gridworld import Gridworld, OpenGridworld
+from rljax.envs.gymnasium_table import from_gymnasium
 from rljax.envs.mountain_car import MountainCar, MountainCarContinuous
 from rljax.envs.pendulum import Pendulum
-from rljax.envs.registry import make, names
+from rljax.envs.registry import full_name, make, names
+from rljax.envs.taxi import Taxi
+from rljax.envs.textbook import Baird, MaximizationBias, RandomWalk
 from rljax.envs.timed import TimedEnvironment, TimedState
 
 __all__ = [
     "Acrobot",
+    "Baird",
     "CartPole",
+    "FiniteEnvironment",
+    "FiniteMDP",
+    "Gridworld",
+    "MaximizationBias",
     "MountainCar",
     "MountainCarContinuous",
+    "OpenGridworld",
     "Pendulum",
+    "RandomWalk",
+    "Taxi",
     "TimedEnvironment",
     "TimedState",
+    "from_gymnasium",
+    "full_name",
     "make",
     "names",
 ]

@@ -1,14 +1,21 @@
 """Environments by name."""
 
+import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from rljax.envs import probes
+from rljax.envs import gridworld, probes, textbook
 from rljax.envs.acrobot import Acrobot
 from rljax.envs.cartpole import CartPole
+from rljax.envs.finite import FiniteMDP
+from rljax.envs.gymnasium_table import from_gymnasium
 from rljax.envs.mountain_car import MountainCar, MountainCarContinuous
 from rljax.envs.pendulum import Pendulum
-from rljax.errors import unknown
+from rljax.envs.taxi import Taxi
+from rljax.errors import InputError, unknown
+from rljax.files import read_text
+from rljax.mdp import read_csv, read_npz
 from rljax.settings import cleaned
 from rljax.types import Environment
 
@@ -18,10 +25,32 @@ _BUILT_IN: dict[str, Callable[[], Environment]] = {
     "MountainCar-v0": MountainCar,
     "MountainCarContinuous-v0": MountainCarContinuous,
     "Pendulum-v1": Pendulum,
+    "Rooms": textbook.rooms,
+    "Rooms-Episodic": functools.partial(textbook.rooms, episodic=True),
+    "Gridworld": gridworld.Gridworld,
+    "OpenGridworld": gridworld.OpenGridworld,
+    "FrozenLake-v1": gridworld.frozen_lake,
+    "FrozenLake8x8-v1": functools.partial(gridworld.frozen_lake, large=True),
+    "CliffWalking-v1": gridworld.cliff_walking,
+    "WindyGridworld": gridworld.windy_gridworld,
+    "DynaMaze": gridworld.dyna_maze,
+    "Taxi-v4": Taxi,
+    "RandomWalk": textbook.RandomWalk,
+    "MaximizationBias": textbook.MaximizationBias,
+    "Baird": textbook.Baird,
     "Probe/Counter": probes.Counter,
     "Probe/Delay": probes.Delay,
     "Probe/Endless": probes.Endless,
     "Probe/Match": probes.Match,
+}
+# Gymnasium's earlier versions of these two differ only in their options.
+_ALIASES = {"Taxi-v3": "Taxi-v4", "CliffWalking-v0": "CliffWalking-v1"} | {
+    name.partition("-v")[0]: name for name in _BUILT_IN
+}
+_FILES: dict[str, Callable[[Path], Environment]] = {
+    ".csv": lambda path: textbook.maze_of_doors(read_csv(path)),
+    ".npz": lambda path: FiniteMDP(source=read_npz(path)),
+    ".txt": lambda path: gridworld.Gridworld(map=read_text(path)),
 }
 
 
@@ -30,8 +59,31 @@ def names() -> list[str]:
     return list(_BUILT_IN)
 
 
+def full_name(name: str) -> str:
+    """The listed name of a built-in environment, whose version may be left out."""
+    return _ALIASES.get(name, name)
+
+
 def make(name: str, **parameters: Any) -> Environment:
-    """Builds an environment by name, with any of its parameters changed."""
-    if name not in _BUILT_IN:
-        raise unknown("environment", name, _BUILT_IN)
-    return cleaned(_BUILT_IN[name](), **parameters)
+    """Builds an environment, with any of its parameters changed.
+
+    `name` is a built-in one, `gymnasium:ID`, or the path of a reward matrix (`.csv`), of an MDP's
+    arrays (`.npz`) or of a gridworld's map (`.txt`).
+    """
+    return cleaned(_make(full_name(str(name))), **parameters)
+
+
+def _make(name: str) -> Environment:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]()
+    if name.startswith("gymnasium:"):
+        return from_gymnasium(name.removeprefix("gymnasium:"))
+    path = Path(name).expanduser()
+    if path.suffix.lower() in _FILES:
+        try:
+            return _FILES[path.suffix.lower()](path)
+        except InputError as error:
+            raise InputError(f"{name}: {str(error).removeprefix(f'{path} ')}") from None
+    if path.suffix:
+        raise InputError(f"an environment's file must end in {' or '.join(_FILES)}, not {name!r}")
+    raise unknown("environment", name, _BUILT_IN)

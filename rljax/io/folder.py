@@ -1,30 +1,76 @@
-"""The run folder: config, metrics, checkpoint, summary and learning curve."""
+"""The run folder: config, metrics, checkpoint, summary, values and pictures."""
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
 
+from rljax import files
 from rljax.describe import describe
 from rljax.errors import InputError
-from rljax.io import config, files, plots
+from rljax.io import config, plots, value_plots, values
 from rljax.io.tables import to_csv
 from rljax.sweep import snapshot
 from rljax.sweep.history import Table
 from rljax.sweep.results import Result
 from rljax.sweep.runner import Runner
 
-CHECKPOINT, METRICS, SUMMARY, CURVE = (
-    "checkpoint.npz",
-    "metrics.csv",
-    "summary.json",
-    "learning_curve.png",
-)
+CHECKPOINT, METRICS, SUMMARY = "checkpoint.npz", "metrics.csv", "summary.json"
+Q_TABLES, CURVE, VALUES = "q.npy", "learning_curve.png", "values.png"
 _LOCK = ".lock"
 _MAX_SHARE_OF_TIME_SAVING = 0.05
+
+
+def check(path: Path, wanted: config.Config, resume: bool) -> None:
+    """Refuses a folder in which a run with the `wanted` settings would overwrite something."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, not a folder")
+    if not (path / config.FILE_NAME).exists():
+        for name in CHECKPOINT, METRICS, SUMMARY, Q_TABLES, CURVE, VALUES:
+            if (path / name).exists():
+                raise InputError(
+                    f"{path} has a {name} but no {config.FILE_NAME}; use another folder"
+                )
+    elif not resume:
+        raise InputError(f"{path} already holds a run; resume it, or use another folder")
+    elif changes := config.differences(config.read(path), wanted):
+        raise InputError(f"cannot resume {path} with other settings: {'; '.join(changes)}")
+
+
+@contextlib.contextmanager
+def claimed(path: Path, wanted: config.Config, resume: bool) -> Iterator[None]:
+    """Checks and makes the folder, and keeps other processes out of it."""
+    check(path, wanted, resume)  # So that a refused folder is left without even a lock file.
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another process is training in {path}") from None
+    with lock:
+        check(path, wanted, resume)
+        yield
+
+
+def write_results(
+    path: Path, result: Result, env_name: str, draw_curves: Callable[[Result, str], Any]
+) -> None:
+    """Writes the summary, the values if there is a table of them, and the pictures."""
+    fields = "seed", "hyperparameters", "status", "steps", "updates", "eval_return"
+    runs = [{name: describe(getattr(run, name)) for name in fields} for run in result.runs]
+    files.write_json(path / SUMMARY, {"runs": runs, "seconds": result.seconds})
+    if (q := values.stacked_q(result)) is not None:
+        with files.replacing(path / Q_TABLES) as file:
+            np.save(file, q)
+    title = f"{type(result.runs[0].agent).__name__} on {env_name}"
+    figures = {CURVE: draw_curves(result, title)}
+    if shown := values.first_shown(result):
+        figures[VALUES] = value_plots.draw_values(shown, title)
+    for name, figure in figures.items():
+        plots.save(figure, path / name)
 
 
 class RunFolder:
@@ -40,16 +86,7 @@ class RunFolder:
     @contextlib.contextmanager
     def opened(self, resume: bool) -> Iterator[None]:
         """Claims the folder for this process, and starts a run in it or restores one."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, not a folder")
-        self._check(resume)  # So that a refused folder is left without even a lock file.
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"another process is training in {self.path}") from None
-        with lock:
-            self._check(resume)
+        with claimed(self.path, config.settings(self._runner.grid, self._runner.budget), resume):
             self._begin()
             yield
 
@@ -66,32 +103,9 @@ class RunFolder:
             self._next_checkpoint = now + pause
 
     def close(self, result: Result) -> None:
-        """Saves the checkpoint, the summary and the picture of a finished or interrupted sweep."""
+        """Saves the checkpoint and the results of a finished or interrupted sweep."""
         self._save_checkpoint()
-        fields = "seed", "hyperparameters", "status", "steps", "updates", "eval_return"
-        runs = [{name: describe(getattr(run, name)) for name in fields} for run in result.runs]
-        files.write_json(self.path / SUMMARY, {"runs": runs, "seconds": result.seconds})
-        title = f"{type(self._runner.grid.agent).__name__} on {self._env_name}"
-        with files.replacing(self.path / CURVE) as file:
-            plots.learning_curves(result, title).savefig(file, format="png")
-
-    def _check(self, resume: bool) -> None:
-        if (self.path / config.FILE_NAME).exists():
-            if not resume:
-                raise InputError(
-                    f"{self.path} already holds a run; resume it, or use another folder"
-                )
-            wanted = config.settings(self._runner.grid, self._runner.budget)
-            if changes := config.differences(config.read(self.path), wanted):
-                raise InputError(
-                    f"cannot resume {self.path} with other settings: {'; '.join(changes)}"
-                )
-        elif taken := [
-            n for n in (CHECKPOINT, METRICS, SUMMARY, CURVE) if (self.path / n).exists()
-        ]:
-            raise InputError(
-                f"{self.path} has a {taken[0]} but no {config.FILE_NAME}; use another folder"
-            )
+        write_results(self.path, result, self._env_name, plots.learning_curves)
 
     def _begin(self) -> None:
         runner = self._runner

@@ -3,10 +3,12 @@
 import importlib
 import threading
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rljax import files
 from rljax.sweep.results import Result, variant_label
 
 if TYPE_CHECKING:
@@ -33,6 +35,14 @@ def new_figure(
     return figure, axes
 
 
+def save(figure: "Figure", path: Path) -> None:
+    """Writes a picture atomically, in the format that its suffix names."""
+    # A user's label may hold a character that the font lacks.
+    with files.replacing(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(file, format=path.suffix[1:])
+
+
 def learning_curves(result: Result, title: str) -> "Figure":
     """Training and evaluation returns: for each variant, the mean and the middle half of seeds."""
     from matplotlib import colormaps, ticker
@@ -56,14 +66,31 @@ def learning_curves(result: Result, title: str) -> "Figure":
         axis.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         axis.grid(alpha=0.3)
     axes[0].set_ylabel("Return")
-    lines = [line for line in axes[1].lines if not str(line.get_label()).startswith("_")]
+    detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
+    return _labelled(figure, axes[1], title + detail)
+
+
+def residual_curves(result: Result, title: str) -> "Figure":
+    """The residual after each sweep of dynamic programming, for each variant."""
+    figure, (axis,) = new_figure()
+    for run, *_ in result.by_variant():
+        sweeps = np.arange(1, run.updates + 1)
+        axis.plot(sweeps, run.params.residuals, label=variant_label(run.hyperparameters))
+    axis.set_yscale("symlog", linthresh=1e-12)  # An exact solution ends at zero.
+    axis.set(xlabel="Sweeps", ylabel="Residual", ylim=(0, None))
+    axis.locator_params("x", integer=True)
+    axis.grid(alpha=0.3)
+    return _labelled(figure, axis, title)
+
+
+def _labelled(figure: "Figure", axis: Any, title: str) -> "Figure":
+    lines = [line for line in axis.lines if not str(line.get_label()).startswith("_")]
     if 0 < len(lines) <= _MAX_LEGEND_ENTRIES:
         legend = figure.legend(handles=lines, loc="outside lower center", ncols=2, frameon=False)
         figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
         for entry in legend.get_texts():
             entry.set_parse_math(False)
-    detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
-    figure.suptitle(title + detail, parse_math=False)
+    figure.suptitle(title, parse_math=False)
     return figure
 
 

@@ -112,6 +112,21 @@ def print_result(result: Result) -> None:
     )
 
 
+def print_solutions(result: Result) -> None:
+    """Prints what dynamic programming reached for each variant."""
+    rows = [
+        [
+            *map(label, runs[0].hyperparameters.values()),
+            f"{runs[0].updates:,}",
+            f"{runs[0].params.residual:.2g}",
+            _statistics(runs)[2],
+        ]
+        for runs in result.by_variant()
+    ]
+    print_table([*result.runs[0].hyperparameters, "sweeps", "residual", "mean return"], rows)
+    print(f"Solved in {result.seconds['train']:.2f} s.")
+
+
 def _statistics(runs: list[RunResult]) -> list[str]:
     returns = [run.eval_return for run in runs if run.eval_return is not None]
     functions = statistics.fmean, statistics.median, min, max

@@ -18,6 +18,10 @@ def select_action(values: Array, action: ArrayLike) -> Array:
     require_shape(values.shape[:-1], action=action)
     if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         raise TypeError(f"actions must be integers, not {jnp.result_type(action)}")
+    if values.ndim == 1:
+        return jax.lax.dynamic_index_in_dim(
+            jnp.asarray(values), action, keepdims=False, allow_negative_indices=False
+        )
     # A mask, because the gradient of a gather is a slow scatter.
     chosen = jnp.expand_dims(action, -1) == jnp.arange(values.shape[-1])
     return jnp.where(chosen, values, 0).sum(-1)

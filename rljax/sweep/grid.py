@@ -41,6 +41,7 @@ def find_swept(agent: Agent, env: Environment, name: str) -> tuple[bool, Setting
         | {_ENV_PREFIX + field: (True, setting) for field, setting in of_env.items()}
         | {field: (False, setting) for field, setting in settings_of(agent).items()}
     )
+    name = f"{name}_" if f"{name}_" in known else name  # As lambda is for lambda_.
     if name not in known:
         raise unknown("setting to sweep", name, known)
     return known[name]

@@ -20,13 +20,7 @@ class History:
 
     def __init__(self, grid: Grid, num_logs: int, agent_metrics: Iterable[str]) -> None:
         names = [*_COUNTS, "episode_return", "episode_length", *agent_metrics, "eval_return"]
-        self._identity = {
-            "run": np.arange(len(grid.runs)),
-            "seed": np.array([run.seed for run in grid.runs]),
-        }
-        for name in grid.axes:
-            cells = [_cell(variant.hyperparameters[name]) for variant in grid.variants]
-            self._identity[name] = np.repeat(np.array(cells), len(grid.seeds))
+        self._identity = identity_columns(grid)
         if len({*self._identity, *names}) < len(self._identity) + len(names):
             raise InputError(f"a metric's name is taken twice among {[*self._identity, *names]}")
 
@@ -80,6 +74,15 @@ class History:
         row, run = wanted[row], numbers[run]
         identity = {name: column[run] for name, column in self._identity.items()}
         return identity | {name: column[run, row] for name, column in self.columns.items()}
+
+
+def identity_columns(grid: Grid) -> Table:
+    """Each run's number, seed and swept values."""
+    columns = {"run": np.arange(len(grid.runs)), "seed": np.array([run.seed for run in grid.runs])}
+    for name in grid.axes:
+        cells = [_cell(variant.hyperparameters[name]) for variant in grid.variants]
+        columns[name] = np.repeat(np.array(cells), len(grid.seeds))
+    return columns
 
 
 def _cell(value: Any) -> Any:

@@ -12,6 +12,7 @@ from jax import Array
 
 from rljax import keys, loop, trees
 from rljax.evaluation import evaluate
+from rljax.fusing import fused
 from rljax.types import Agent, Environment, PyTree
 
 # Sums move to the log this often, before float32 would start to drop small terms.
@@ -22,6 +23,8 @@ _COMPILER_OPTIONS = {
         "xla_cpu_prefer_vector_width": 512,
         # One operation after another: they are too short to gain from being handed to threads.
         "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+        # A max need not pass NaN on: divergence shows in the parameters and the losses.
+        "xla_cpu_enable_fast_min_max": True,
         # Without this, XLA copies a whole table that one step both reads and writes.
         "xla_cpu_copy_insertion_use_region_analysis": True,
     }
@@ -44,16 +47,17 @@ def _start(problem: Problem, seed: Array, total_steps: Array, *, num_logs: int) 
     return Carry(state, totals, jax.tree.map(lambda x: jnp.zeros(num_logs, x.dtype), totals))
 
 
-def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array]) -> Carry:
+def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array], *, fuse: bool) -> Carry:
     """Runs from one iteration to another. Where the calls are cut changes no bit."""
     (start, stop, first_row), row_ends = clock
+    advance = functools.partial(fused, loop.advance) if fuse else loop.advance
 
     def segment(position: tuple[Carry, Array]) -> tuple[Carry, Array]:
         (state, pending, log), row = position
         room = _FLUSH_ITERATIONS - state.iteration % _FLUSH_ITERATIONS
         to_flush = jnp.minimum(room, row_ends[row] - state.iteration)
         count = jnp.minimum(to_flush, stop - state.iteration)
-        state, pending = loop.advance(*problem, state, count, pending)
+        state, pending = advance(*problem, state, count, pending)
         flush = count == to_flush
         log = jax.tree.map(lambda sums, x: sums.at[row].add(jnp.where(flush, x, 0)), log, pending)
         pending = trees.select(flush, trees.zeros_like(pending), pending)
@@ -69,7 +73,7 @@ def _score(
 ) -> tuple[Array, Array]:
     """The mean return, and whether it and the parameters are finite."""
     params, seed = run
-    key = jax.random.fold_in(keys.stream(seed, keys.Stream.EVALUATE), iteration)
+    key = keys.make(seed, keys.Stream.EVALUATE, iteration)
     mean_return = evaluate(*problem, params, key, episodes).mean()
     return mean_return, trees.all_finite((mean_return, params))
 
@@ -130,11 +134,12 @@ def compile_programs(
     carry, seed, count = abstract_carry(signature), _spec(jnp.uint32), _spec(jnp.int32)
     clock = _spec(jnp.int32, (3,)), _spec(jnp.int32, (signature.num_logs,))
     start = functools.partial(_start, num_logs=signature.num_logs)
+    train = functools.partial(_train, fuse=device.platform == "cpu" and not runs)
     score = functools.partial(_score, episodes=signature.eval_episodes)
     options = _COMPILER_OPTIONS.get(device.platform)
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {
-            "train": pool.submit(lower(_train, carry, clock, donate=1).compile, options),
+            "train": pool.submit(lower(train, carry, clock, donate=1).compile, options),
             "start": pool.submit(lower(start, seed, count).compile, options),
             "score": pool.submit(
                 lower(score, (carry.state.agent.params, seed), count).compile, options

@@ -1,0 +1,20 @@
+"""Solves a finite MDP by dynamic programming: python -m experiments.dp --env=Rooms."""
+
+import rljax
+from rljax import solving
+
+ALGORITHMS = {
+    "value_iteration": solving.ValueIteration,
+    "policy_iteration": solving.PolicyIteration,
+    "policy_evaluation": solving.PolicyEvaluation,
+}
+
+# The discounts with which these problems are posed.
+PRESETS = {
+    "Rooms*|*.csv": {"gamma": 0.8},
+    "DynaMaze": {"gamma": 0.95},
+    "CliffWalking-v1|WindyGridworld|OpenGridworld|RandomWalk|MaximizationBias": {"gamma": 1.0},
+}
+
+if __name__ == "__main__":
+    rljax.cli.main(ALGORITHMS, PRESETS, env="Rooms")

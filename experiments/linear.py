@@ -1,0 +1,47 @@
+"""Learns linear values: python -m experiments.linear --algorithm=sarsa_lambda --features=tiles."""
+
+import rljax
+from experiments.dp import PRESETS as DISCOUNTS
+from rljax import agents
+from rljax.envs import Baird
+
+ALGORITHMS = {
+    "sarsa_lambda": agents.SarsaLambda,
+    "true_online_sarsa": agents.TrueOnlineSarsa,
+    "sarsa": agents.Sarsa,
+    "expected_sarsa": agents.ExpectedSarsa,
+    "n_step_sarsa": agents.NStepSarsa,
+    "q_learning": agents.QLearning,
+    "double_q": agents.DoubleQLearning,
+    "q_lambda": agents.QLambda,
+    "gradient_mc": agents.MonteCarloPrediction,
+    "td0": agents.TD0,
+    "td_lambda": agents.TDLambda,
+    "tdc": agents.TDC,
+    "lstd": agents.LSTD,
+    "lspi": agents.LSPI,
+    "fqi": agents.FittedQ,
+    "fqi_trees": agents.FittedQ,
+}
+
+PRESETS = {
+    **DISCOUNTS,
+    "*": {"features": "tiles", "total_steps": 300_000},
+    ("*", "lstd|lspi|fqi"): {"features": "rbf", "total_steps": 50_000},
+    ("*", "fqi_trees"): {"regressor": "trees", "features": "raw", "total_steps": 50_000},
+    # Every step costs, so values that start at zero do the exploring.
+    "MountainCar-v0": {"epsilon_start": 0.0, "epsilon_end": 0.0},
+    ("Baird", "td0|td_lambda|tdc|lstd|gradient_mc"): {
+        "features": rljax.linear.Lookup(Baird.FEATURES),
+        "initial_weights": Baird.WEIGHTS,
+        "policy": Baird.POLICY,
+        "behaviour": Baird.BEHAVIOUR,
+        "learning_rate": 0.005,
+        "learning_rate_decay": 0.0,
+        "correction_rate": 10.0,
+        "total_steps": 10_000,
+    },
+}
+
+if __name__ == "__main__":
+    rljax.cli.main(ALGORITHMS, PRESETS, env="MountainCar-v0")

@@ -1,0 +1,262 @@
+"""What the linear agents share: their features, their step size, and how they act."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rljax import losses, policies, schedules
+from rljax.arrays import take
+from rljax.errors import InputError
+from rljax.linear import features as kinds
+from rljax.linear import weights
+from rljax.linear.features import Active, Features
+from rljax.mdp.dp import check_policy
+from rljax.settings import INT32_MAX, NON_NEGATIVE, POSITIVE, UNIT, setting
+from rljax.spaces import Discrete
+from rljax.types import Agent, Context, Environment, Metrics, PyTree, Transition, count_actions
+
+FEATURES = {
+    "one_hot": kinds.OneHot,
+    "aggregation": kinds.Aggregation,
+    "tiles": kinds.TileCoding,
+    "fourier": kinds.Fourier,
+    "rbf": kinds.RBF,
+    "polynomial": kinds.Polynomial,
+    "raw": kinds.Raw,
+}
+
+
+class LinearState(NamedTuple):
+    """The weights, and whatever else an algorithm keeps."""
+
+    params: PyTree  # [F, A]; [F, 1] for state values. With one-hot features, this is the table.
+    extra: PyTree = None
+    next_action: Array | None = None  # SARSA's promise to `act`; -1 for none.
+
+
+class Linear(Agent):
+    """Values as `features(obs) @ weights`."""
+
+    gamma: float = setting(0.99, "The discount factor.", UNIT)
+    features: str | Features = setting("one_hot", "What values are linear in.", choices=FEATURES)
+    bins: int = setting(8, "Cells, tiles or RBF centres along a dimension.", POSITIVE, static=True)
+    num_tilings: int = setting(8, "Shifted grids of tiles.", POSITIVE, static=True)
+    order: int = setting(3, "The highest Fourier frequency or power.", POSITIVE, static=True)
+
+    @property
+    def basis(self) -> Features:
+        """The features as an object."""
+        if not isinstance(self.features, str):
+            return self.features
+        kind = FEATURES[self.features]
+        names = [field.name for field in dataclasses.fields(kind) if field.init]
+        return kind(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+
+    def weights_shape(self, env: Environment) -> tuple[int, int]:
+        """The number of features, and of values for each observation."""
+        return self.basis.size(env.observation_space), count_actions(self, env)
+
+    def check(self, env: Environment) -> None:
+        """Refuses continuous actions, and features that do not fit the observations."""
+        size = self.basis.size(env.observation_space)
+        if size * count_actions(self, env) >= INT32_MAX:
+            raise InputError(
+                f"these features need over {INT32_MAX:,} weights, since their number is "
+                "exponential in the observation's size; use fewer bins or a lower order"
+            )
+
+    def encode(self, env: Environment, obs: Array) -> Active:
+        """The features of one observation."""
+        return self.basis(env.observation_space, obs)
+
+    def values(self, env: Environment, params: PyTree, obs: Array) -> Array:
+        """The estimates at one observation: `[A]`, or `[1]` for a state value."""
+        return weights.values(params, self.encode(env, obs))
+
+    def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
+        """The estimates at a batch of observations: `[B, A]`, or `[B, 1]` for state values."""
+        return jax.vmap(lambda one: self.values(env, params, one))(jnp.asarray(obs))
+
+    @jax.jit
+    def q_table(self, env: Environment, params: PyTree) -> Array | None:
+        """The estimates at every state, if the states are discrete."""
+        space = env.observation_space
+        if not isinstance(space, Discrete):
+            return None
+        return jax.lax.map(
+            lambda s: self.values(env, params, s), jnp.arange(space.n), batch_size=4096
+        )
+
+
+class Incremental(Linear):
+    """Learns from each step as it happens."""
+
+    learning_rate: float = setting(
+        0.5,
+        "The step size at the start. It is divided by the features' greatest x·x.",
+        NON_NEGATIVE,
+    )
+    learning_rate_decay: float = setting(
+        1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
+    )
+    initial_value: float = setting(0.0, "Every estimate at the start.")
+    initial_weights: Any = setting(None, "Weights to start from instead, `[F]` or `[F, A]`.")
+
+    def check(self, env: Environment) -> None:
+        """Also refuses initial weights of the wrong shape."""
+        super().check(env)
+        given, shape = self.initial_weights, self.weights_shape(env)
+        if given is not None and np.shape(given) not in (shape, shape[:1]):
+            raise InputError(f"initial_weights must have shape {shape}, not {np.shape(given)}")
+
+    def init(self, key: Array, context: Context) -> LinearState:
+        """Starts from the initial value."""
+        start = self.initial_value * self.basis.unit_weights(context.env.observation_space)
+        if self.initial_weights is not None:
+            start = jnp.asarray(self.initial_weights, jnp.float32)
+        params = jnp.broadcast_to(start.reshape(len(start), -1), self.weights_shape(context.env))
+        return LinearState(params, self.init_extra(context.env, params))
+
+    def init_extra(self, env: Environment, params: Array) -> PyTree:
+        """Whatever the algorithm keeps besides its weights."""
+        return None
+
+    def step_size(self, context: Context) -> Array:
+        """α at this point of the run."""
+        rate = self.learning_rate * (1 - self.learning_rate_decay * context.progress)
+        return rate / self.basis.squared_norm(context.env.observation_space)
+
+    def learn(
+        self, key: Array, context: Context, state: LinearState, step: Transition
+    ) -> tuple[LinearState, Metrics]:
+        """Learns from one step of one environment."""
+        raise NotImplementedError
+
+    def update(
+        self, key: Array, context: Context, state: LinearState, rollout: Transition
+    ) -> tuple[LinearState, Metrics]:
+        """Hands the rollout's only step to `learn`."""
+        return self.learn(key, context, state, jax.tree.map(lambda x: x[0, 0], rollout))
+
+
+class Control(Linear):
+    """Learns action values, and acts ε-greedily on them."""
+
+    epsilon_start: float = setting(1.0, "The chance of a random action at the start.", UNIT)
+    epsilon_end: float = setting(0.1, "The chance of a random action after annealing.", UNIT)
+    epsilon_fraction: float = setting(0.1, "The share of the run over which ε anneals.", UNIT)
+
+    def epsilon(self, context: Context) -> Array:
+        """The chance of a random action: zero in evaluation."""
+        return context.training * schedules.anneal(
+            self.epsilon_start, self.epsilon_end, context.progress, self.epsilon_fraction
+        )
+
+    def choose(self, key: Array, context: Context, params: PyTree, obs: Array) -> Array:
+        """Draws an ε-greedy action."""
+        q, mask = self.values(context.env, params, obs), context.env.action_mask(obs)
+        return policies.epsilon_greedy(key, q, self.epsilon(context), mask)
+
+    def act(
+        self, key: Array, context: Context, params: PyTree, memory: PyTree, obs: Array
+    ) -> tuple[Array, PyTree]:
+        """Acts ε-greedily."""
+        return self.choose(key, context, params, obs), None
+
+
+class Committing(Control, Incremental):
+    """Control that picks its next action before it learns, and then takes that very action."""
+
+    def init(self, key: Array, context: Context) -> LinearState:
+        """Starts with no action promised."""
+        return super().init(key, context)._replace(next_action=self.initial_memory(context))
+
+    def initial_memory(self, context: Context) -> Array:
+        """No action is promised when an episode starts."""
+        return jnp.int32(-1)
+
+    def commit(
+        self, key: Array, context: Context, state: LinearState, step: Transition
+    ) -> tuple[LinearState, Array]:
+        """Picks the action that follows `step`, and promises it unless the episode is over."""
+        action = self.choose(key, context, state.params, step.next_obs)
+        return state._replace(next_action=jnp.where(step.done, -1, action)), action
+
+    def revise_memory(self, state: Any, memory: Array) -> Array:
+        """Passes the promise on."""
+        return state.next_action[None]
+
+    def act(
+        self, key: Array, context: Context, params: Array, memory: Array, obs: Array
+    ) -> tuple[Array, Array]:
+        """Takes the promised action, if there is one."""
+        action = jax.lax.cond(
+            memory < 0, lambda: self.choose(key, context, params, obs), lambda: memory
+        )
+        return action, self.initial_memory(context)
+
+
+class Prediction(Linear):
+    """Learns the state values of a fixed policy, perhaps while following another."""
+
+    policy: Any = setting(None, "Probabilities, `[A]` or `[S, A]`; by default uniform.")
+    behaviour: Any = setting(None, "The policy that gathers experience, if it is another.")
+
+    def weights_shape(self, env: Environment) -> tuple[int, int]:
+        """One value for each observation."""
+        return super().weights_shape(env)[0], 1
+
+    def check(self, env: Environment) -> None:
+        """Also refuses policies that are not probabilities, or that importance sampling misses."""
+        super().check(env)
+        if self.policy is None and self.behaviour is None:
+            return
+        space, table = env.observation_space, getattr(env, "table", None)
+        shape = space.n if isinstance(space, Discrete) else 1, count_actions(self, env)
+        allowed, terminal = (
+            (table.allowed, table.terminal) if table else (np.ones(shape, bool), [False])
+        )
+        policy = check_policy("policy", self.policy, allowed, terminal)
+        if self.behaviour is not None:
+            missed = (policy > 0) & (
+                check_policy("behaviour", self.behaviour, allowed, terminal) == 0
+            )
+            for state in np.flatnonzero(missed.any(1) & ~np.array(terminal))[:1]:
+                raise InputError(f"row {state} of behaviour never takes an action that policy does")
+
+    def ratio(self, env: Environment, step: Transition) -> Array:
+        """The importance-sampling ratio ρ of one step."""
+        if self.behaviour is None:
+            return jnp.float32(1)
+        target, behaviour = (self._probs(env, p, step.obs) for p in (self.policy, self.behaviour))
+        return take(target, step.action) / take(behaviour, step.action)
+
+    def td_error(self, env: Environment, params: Array, step: Transition) -> Array:
+        """The one-step TD error δ."""
+        v_tm1, v_t = (self.values(env, params, obs)[0] for obs in (step.obs, step.next_obs))
+        return losses.td_learning(v_tm1, step.reward, step.discount(self.gamma), v_t)
+
+    def act(
+        self, key: Array, context: Context, params: Array, memory: None, obs: Array
+    ) -> tuple[Array, None]:
+        """Follows the behaviour in training, and the policy in evaluation."""
+        followed = (
+            self.behaviour if context.training and self.behaviour is not None else self.policy
+        )
+        return policies.draw(key, self._probs(context.env, followed, obs)), None
+
+    def _probs(self, env: Environment, policy: Any, obs: Array) -> Array:
+        if policy is None:
+            unknown = jnp.zeros(count_actions(self, env), jnp.float32)
+            return policies.epsilon_greedy_probs(unknown, 1.0, env.action_mask(obs))
+        policy = jnp.asarray(policy, jnp.float32)
+        return take(policy, obs) if policy.ndim == 2 else policy
+
+
+def td_metrics(error: Array) -> Metrics:
+    """What an incremental agent logs."""
+    return {"td_loss": losses.l2_loss(error)}

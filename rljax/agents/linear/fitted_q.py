@@ -1,0 +1,141 @@
+"""Fitted Q-iteration as an agent, whose regressor runs on the host.
+
+A fitted regressor is no pytree, so the parameters are the data that it was fitted to. A run can
+then be saved without pickling, and the host fits the same model again when it is needed.
+"""
+
+import collections
+import functools
+import hashlib
+import threading
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rljax import losses, policies
+from rljax.agents.linear.base import LinearState
+from rljax.agents.linear.batch import BatchControl
+from rljax.errors import InputError
+from rljax.linear import fitted
+from rljax.linear.fitted import FittedValues, Regressor
+from rljax.settings import POSITIVE, setting
+from rljax.types import Context, Environment, Metrics, Transition, count_actions
+
+REGRESSORS = {"linear": fitted.LinearRegression, "trees": fitted.extra_trees}
+
+
+class Dataset(NamedTuple):
+    """What the regressor was last fitted to."""
+
+    inputs: Array  # [N, F]
+    actions: Array  # [N]; -1 where the batch is still empty.
+    targets: Array  # [N]
+    digest: Array  # [4]; a hash of the three.
+
+
+class FittedQ(BatchControl):
+    """Fitted Q-iteration over any regressor with `fit` and `predict` (Ernst et al., 2005)."""
+
+    regressor: str | Regressor = setting("linear", "What fits the features.", choices=REGRESSORS)
+    iterations: int = setting(20, "Regressions after each rollout.", POSITIVE, static=True)
+
+    def check(self, env: Environment) -> None:
+        """Also refuses a regressor that is not installed, or that lacks a method."""
+        super().check(env)
+        if not all(hasattr(_built(self.regressor), name) for name in ("fit", "predict")):
+            raise InputError(f"a regressor needs fit and predict, unlike {self.regressor!r}")
+
+    def init(self, key: Array, context: Context) -> LinearState:
+        """Starts with no data, where every value is zero."""
+        replay = self.empty_batch(context.env)
+        size, width = len(replay.everything()[1]), self.weights_shape(context.env)[0]
+        inputs, targets = jnp.zeros((size, width), jnp.float32), jnp.zeros(size, jnp.float32)
+        empty = Dataset(inputs, jnp.full(size, -1, jnp.int32), targets, jnp.zeros(4, jnp.uint32))
+        return LinearState(empty, replay)
+
+    def values(self, env: Environment, params: Dataset, obs: Array) -> Array:
+        """Asks the host, once for a whole vmapped batch."""
+        result = jax.ShapeDtypeStruct((count_actions(self, env),), jnp.float32)
+        predict = functools.partial(_predict, self.regressor, result.shape[0])
+        inputs = self.basis.dense(env.observation_space, obs)
+        return jax.pure_callback(predict, result, params, inputs, vmap_method="expand_dims")
+
+    def update(
+        self, key: Array, context: Context, state: LinearState, rollout: Transition
+    ) -> tuple[LinearState, Metrics]:
+        """Goes on iterating from the last fit, on the batch with the rollout added."""
+        env, old, replay = context.env, state.params, state.extra.add(rollout)
+        (steps, is_stored), num_actions = replay.everything(), count_actions(self, env)
+        encode = jax.vmap(functools.partial(self.basis.dense, env.observation_space))
+        inputs, actions = encode(steps.obs), jnp.where(is_stored, steps.action, -1)
+        discount, allowed = steps.discount(self.gamma), jax.vmap(env.action_mask)(steps.next_obs)
+        targets, digest = jax.pure_callback(
+            functools.partial(_iterate, self.regressor, num_actions, self.iterations),
+            (old.targets, old.digest),
+            old,
+            (inputs, actions, steps.reward, discount, encode(steps.next_obs)),
+            allowed,
+            vmap_method="sequential",
+        )
+        params = Dataset(inputs, actions, targets, digest)
+        q_tm1, q_t = (self.q_values(env, params, obs) for obs in (steps.obs, steps.next_obs))
+        q_t = policies.mask_values(q_t, allowed)
+        loss = losses.l2_loss(losses.q_learning(q_tm1, steps.action, steps.reward, discount, q_t))
+        return LinearState(params, replay), {"td_loss": loss.mean(where=is_stored)}
+
+
+def _built(regressor: str | Regressor) -> Any:
+    return REGRESSORS[regressor]() if isinstance(regressor, str) else regressor
+
+
+_MODELS_KEPT = 64
+_models: collections.OrderedDict[Any, FittedValues] = collections.OrderedDict()
+_models_lock = threading.Lock()
+
+
+def _model(regressor: str | Regressor, num_actions: int, data: Any) -> FittedValues:
+    """The fit to a `Dataset`, which is kept while it is in use."""
+    key = regressor, num_actions, data.digest.tobytes()
+    model = _models.get(key) or FittedValues(_built(regressor), *data[:3], num_actions)
+    with _models_lock:
+        _models[key] = model
+        _models.move_to_end(key)
+        if len(_models) > _MODELS_KEPT:
+            _models.popitem(last=False)
+    return model
+
+
+def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: Any) -> np.ndarray:
+    # Each vmap has added a leading axis, whose length is one for what it does not map.
+    data, inputs = jax.tree.map(np.asarray, (data, inputs))
+    runs = data.digest.shape[:-1]
+    batch = np.broadcast_shapes(runs, inputs.shape[:-1])
+    inputs = np.broadcast_to(inputs, (*batch, inputs.shape[-1]))
+    values = np.empty((*batch, num_actions), np.float32)
+    for run in np.ndindex(runs):
+        own = Dataset(*(np.broadcast_to(x, runs + x.shape[len(runs) :])[run] for x in data))
+        served = tuple(i if size > 1 else slice(None) for i, size in zip(run, runs, strict=True))
+        rows = inputs[served].reshape(-1, inputs.shape[-1])
+        values[served] = _model(regressor, num_actions, own)(rows).reshape(values[served].shape)
+    return values
+
+
+def _iterate(
+    regressor: str | Regressor, num_actions: int, iterations: int, *arrays: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    old, batch, allowed = jax.tree.map(np.asarray, arrays)
+    stored, targets = batch[1] >= 0, np.zeros_like(old.targets)
+    with np.errstate(all="ignore"):
+        targets[stored] = fitted.fitted_q_iteration(
+            _built(regressor),
+            *(column[stored] for column in batch),
+            num_actions=num_actions,
+            iterations=iterations,
+            allowed_t=None if allowed is None else allowed[stored],
+            start=_model(regressor, num_actions, old),
+        ).targets
+    digest = hashlib.sha256(b"".join(x.tobytes() for x in (*batch[:2], targets))).digest()
+    return targets, np.frombuffer(digest, np.uint32, 4)

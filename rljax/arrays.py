@@ -1,0 +1,53 @@
+"""Reading and writing one entry of a large array, at a cost that does not depend on its size.
+
+Indices must be in bounds. Unlike `x[i]` and `x.at[i]`, these become plain loads and stores.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+T = TypeVar("T")
+
+
+def take(array: ArrayLike, *index: ArrayLike) -> Array:
+    """`array[index]`, for scalar indices."""
+    array = jnp.asarray(array)
+    rest = array.shape[len(index) :]
+    sizes = (1,) * len(index) + rest
+    corner = _corner(array, index)
+    return jax.lax.dynamic_slice(array, corner, sizes, allow_negative_indices=False).reshape(rest)
+
+
+def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
+    """`array.at[index].set(value)`, for scalar indices."""
+    value = jnp.expand_dims(jnp.asarray(value, array.dtype), range(len(index)))
+    corner = _corner(array, index)
+    return jax.lax.dynamic_update_slice(array, value, corner, allow_negative_indices=False)
+
+
+def for_each(count: Array, body: Callable[[Array, Array, T], T], carry: T) -> T:
+    """Calls `body(index, is_real, carry)` for a traced `count` of indices.
+
+    Under `vmap`, every run loops as long as the longest, and `body` must change nothing unless
+    `is_real`. JAX's own rule for that case would copy the whole carry in each turn.
+    """
+    return jax.lax.fori_loop(0, _longest(count), lambda i, c: body(i, i < count, c), carry)
+
+
+@jax.custom_batching.custom_vmap
+def _longest(count: Array) -> Array:
+    return count
+
+
+@_longest.def_vmap
+def _longest_in_batch(_size: int, _batched: Any, counts: Array) -> tuple[Array, bool]:
+    return _longest(counts.max()), False
+
+
+def _corner(array: Array, index: tuple[ArrayLike, ...]) -> list[Array]:
+    return [jnp.asarray(i, jnp.int32) for i in (*index, *[0] * (array.ndim - len(index)))]

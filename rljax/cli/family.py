@@ -1,0 +1,44 @@
+"""What a script offers: its algorithms, and their presets."""
+
+import fnmatch
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rljax import envs
+from rljax.errors import unknown
+from rljax.types import Agent
+
+# A key is an environment's name, or a pair of that and an algorithm's. Each may hold wildcards.
+Presets = Mapping[Any, Mapping[str, Any]]
+
+
+class Family(NamedTuple):
+    """The first algorithm is the default."""
+
+    algorithms: Mapping[str, type[Agent]]
+    presets: Presets
+    default_env: str
+
+    def pick(self, algorithm: str | None, saved_class: str | None = None) -> str:
+        """The algorithm that is named, or else a resumed run's, or else the default."""
+        if algorithm is None:
+            saved = (name for name, cls in self.algorithms.items() if cls.__name__ == saved_class)
+            return next(saved, next(iter(self.algorithms)))
+        if algorithm not in self.algorithms:
+            raise unknown("algorithm", algorithm, self.algorithms)
+        return algorithm
+
+    def preset(self, env_name: str, algorithm: str) -> dict[str, Any]:
+        """Every preset that matches, merged so that later ones win."""
+        merged: dict[str, Any] = {}
+        for key, values in self.presets.items():
+            env_pattern, algorithm_pattern = (key, "*") if isinstance(key, str) else key
+            if _matches(envs.full_name(env_name), env_pattern) and _matches(
+                algorithm, algorithm_pattern
+            ):
+                merged |= values
+        return merged
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatch.fnmatchcase(name.lower(), p) for p in patterns.lower().split("|"))

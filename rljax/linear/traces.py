@@ -1,0 +1,74 @@
+"""Eligibility traces (Sutton and Barto, 2018, chapter 12).
+
+With many sparse features, a trace also lists its non-zero entries, and a step visits only those.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax.arrays import for_each, put, take
+from rljax.linear import weights
+from rljax.linear.features import Active
+
+MOST_WEIGHTS_TO_SWEEP = 1024  # Up to here, passing over every weight is faster than a list.
+_NEGLIGIBLE = 1e-5  # An entry this small leaves the list.
+
+
+class Trace(NamedTuple):
+    """How much of a TD error each weight receives."""
+
+    z: Array  # [F, A]
+    listed: Array | None  # [F * A + 1]; the first `count` are flat indices into z.
+    count: Array
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], x: Active) -> Self:
+        """A zero trace for features that are like `x`."""
+        z = jnp.zeros(shape, jnp.float32)
+        is_listed = x.indices is not None and z.size > MOST_WEIGHTS_TO_SWEEP
+        return cls(z, jnp.zeros(z.size + 1, jnp.int32) if is_listed else None, jnp.int32(0))
+
+    def at(self, x: Active, action: ArrayLike) -> Array:
+        """The entries of one action's active features, `[n]`."""
+        return take(weights.rows(self.z, x).T, action)
+
+    def add(self, x: Active, action: ArrayLike, step: ArrayLike = 1.0) -> Self:
+        """Adds `step * x` to one action's entries. Call `apply` before the next `add`."""
+        if self.listed is None or x.indices is None:
+            return self._replace(z=weights.add(self.z, x, action, step))
+        indices, amounts = x.indices, step * x.values
+
+        def add_one(position: Array, trace: Self) -> Self:
+            z, listed, count = trace
+            assert listed is not None
+            feature = take(indices, position)
+            old = take(z, feature, action)
+            listed = put(listed, feature * z.shape[1] + action, count)
+            z = put(z, old + take(amounts, position), feature, action)
+            return trace._replace(z=z, listed=listed, count=count + (old == 0))
+
+        return jax.lax.fori_loop(0, len(indices), add_one, self)
+
+    def apply(self, params: Array, step: Array, decay: Array) -> tuple[Array, Self]:
+        """Adds `step * z` to the weights, and then multiplies z by `decay`."""
+        if self.listed is None:
+            return params + step * self.z, self._replace(z=decay * self.z)
+        width = jnp.int32(params.shape[1])
+
+        def visit(position: Array, is_real: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            params, z, listed, kept = carry
+            index = take(listed, position)
+            entry = [jax.lax.div(index, width), jax.lax.rem(index, width)]
+            old = take(z, *entry)
+            params = put(params, take(params, *entry) + jnp.where(is_real, step * old, 0), *entry)
+            stays = abs(decay * old) > _NEGLIGIBLE
+            z = put(z, jnp.where(is_real, jnp.where(stays, decay * old, 0), old), *entry)
+            return params, z, put(listed, index, kept), kept + (is_real & stays)
+
+        start = params, self.z, self.listed, jnp.int32(0)
+        params, z, listed, count = for_each(self.count, visit, start)
+        return params, self._replace(z=z, listed=listed, count=count)

@@ -1,0 +1,183 @@
+"""Dynamic programming (Sutton and Barto, 2018, chapter 4), on the host and in double precision.
+
+A residual is the largest change that one more sweep would make to a state's value. For γ < 1, no
+value is further than residual / (1 - γ) from the truth. A solver stops once the residual is
+within `tolerance` times the largest value.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rljax.errors import InputError
+from rljax.mdp.table import SUM_TOLERANCE, Table
+
+TOLERANCE, MAX_SWEEPS = 1e-12, 200_000
+# A policy that never ends its episodes may have no finite value, and improving it cannot wait.
+_SWEEPS_PER_EVALUATION = 1000
+
+
+class NotConvergedError(InputError):
+    """The sweeps ran out before the residual was small enough."""
+
+
+class Solution(NamedTuple):
+    """Values and their policy. A forbidden action, and a terminal state, has the value zero."""
+
+    q: np.ndarray  # [S, A]
+    v: np.ndarray  # [S]
+    policy: np.ndarray  # [S, A] probabilities. An optimal one splits ties evenly.
+    residuals: np.ndarray  # [sweeps]
+
+    @property
+    def residual(self) -> float:
+        """The last sweep's residual."""
+        return float(self.residuals[-1])
+
+
+class _Backup:
+    """The Bellman backup as one sparse product. Actions lead, which makes their max fast."""
+
+    def __init__(self, table: Table, gamma: float) -> None:
+        from scipy import sparse  # Slow to import, and only solvers need it.
+
+        if not 0 <= gamma <= 1:
+            raise InputError(f"gamma must be in [0, 1], not {gamma}")
+        self._sparse, (num_states, num_actions) = sparse, table.shape
+        state, action = np.divmod(table.pairs, num_actions)
+        row = (action * num_states + state).astype(np.int32)
+        weight = gamma * table.probability * ~table.terminated
+        shape = num_actions * num_states, num_states
+        self._onward = sparse.csr_array((weight, (row, table.next_state)), shape)
+        self._reward = np.bincount(row, table.probability * table.reward, shape[0])
+        self._barred = np.where(
+            table.allowed.T | table.terminal, self._reward.reshape(-1, num_states), -np.inf
+        )
+        self._allowed = table.allowed
+
+    def q(self, v: np.ndarray) -> np.ndarray:
+        return (self._reward + self._onward @ v).reshape(-1, len(v)).T * self._allowed + 0.0
+
+    def best(self, v: np.ndarray) -> np.ndarray:
+        q = (self._onward @ v).reshape(-1, len(v))
+        q += self._barred
+        return q.max(0)
+
+    def following(self, policy: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        state, action = np.nonzero(policy)
+        entries = policy[state, action], (state, action * len(policy) + state)
+        mix = self._sparse.csr_array(entries, (len(policy), policy.size))
+        reward, onward = mix @ self._reward, mix @ self._onward
+        return lambda v: reward + onward @ v
+
+
+class _Sweeps:
+    """Repeats backups, and keeps their residuals."""
+
+    def __init__(self, tolerance: float, max_sweeps: int) -> None:
+        self._tolerance, self._max_sweeps = tolerance, max_sweeps
+        self.residuals: list[float] = []
+        self.converged = False
+
+    def run(
+        self, backup: Callable[[np.ndarray], np.ndarray], v: np.ndarray, most: float = np.inf
+    ) -> np.ndarray:
+        stop, self.converged = len(self.residuals) + most, False
+        while not self.converged and len(self.residuals) < stop:
+            if len(self.residuals) >= max(1, self._max_sweeps):
+                raise NotConvergedError(
+                    f"no convergence in {len(self.residuals):,} sweeps: the residual is still "
+                    f"{self.residuals[-1]:.3g}. Lower gamma, or raise max_sweeps or tolerance"
+                )
+            old, v = v, backup(v)
+            change = v - old
+            self.residuals.append(max(change.max(), -change.min()))
+            self.converged = self.residuals[-1] <= self._tolerance * max(v.max(), -v.min())
+        return v
+
+
+def action_values(table: Table, v: ArrayLike, gamma: float) -> np.ndarray:
+    """Looks one step ahead from state values `[S]` to action values `[S, A]`."""
+    return _Backup(table, gamma).q(np.asarray(v, float))
+
+
+def greedy_policy(
+    table: Table, q: ArrayLike, epsilon: float = 0.0, ties: float = 0.0
+) -> np.ndarray:
+    """The ε-greedy probabilities, `[S, A]`. Values within the share `ties` of the best tie."""
+    q = np.where(table.allowed, q, -np.inf)
+    best = np.where(table.terminal[:, None], 0, q).max(1, keepdims=True)
+    greedy = table.allowed & ((q >= best - ties * abs(best)) | table.terminal[:, None])
+    return (1 - epsilon) * _evenly(greedy) + epsilon * _evenly(table.allowed)
+
+
+def policy_evaluation(
+    table: Table,
+    policy: ArrayLike | None,
+    gamma: float,
+    tolerance: float = TOLERANCE,
+    max_sweeps: int = MAX_SWEEPS,
+) -> Solution:
+    """The values of a policy: `[S, A]` or `[A]` probabilities, or None for the uniform one."""
+    policy = check_policy("policy", policy, table.allowed, table.terminal)
+    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
+    v = sweeps.run(backup.following(policy), np.zeros(len(policy)))
+    return Solution(backup.q(v), v, policy, np.array(sweeps.residuals))
+
+
+def value_iteration(
+    table: Table, gamma: float, tolerance: float = TOLERANCE, max_sweeps: int = MAX_SWEEPS
+) -> Solution:
+    """The optimal values, by repeating the Bellman optimality backup."""
+    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
+    v = sweeps.run(backup.best, np.zeros(table.shape[0]))
+    return _optimal(table, backup.q(v), v, sweeps, tolerance)
+
+
+def policy_iteration(
+    table: Table, gamma: float, tolerance: float = TOLERANCE, max_sweeps: int = MAX_SWEEPS
+) -> Solution:
+    """The optimal values, by evaluating a policy and making it greedy, in turn.
+
+    An evaluation starts from the last one's values, and takes at most 1,000 sweeps.
+    """
+    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
+    v, policy = np.zeros(table.shape[0]), _evenly(table.allowed)
+    while not sweeps.converged:
+        v = sweeps.run(backup.following(policy), v, _SWEEPS_PER_EVALUATION)
+        policy = greedy_policy(table, backup.q(v))
+        v = sweeps.run(backup.best, v, 1)  # Only an optimal policy's values pass this.
+    return _optimal(table, backup.q(v), v, sweeps, tolerance)
+
+
+def check_policy(
+    name: str, policy: ArrayLike | None, allowed: np.ndarray, terminal: ArrayLike = False
+) -> np.ndarray:
+    """Returns `policy` as `[S, A]` probabilities, or names the first row that is not one."""
+    if policy is None:
+        return _evenly(allowed)
+    policy = np.asarray(policy, float)
+    if policy.shape not in (allowed.shape, allowed.shape[1:]):
+        shapes = f"{allowed.shape} or {allowed.shape[1:]}"
+        raise InputError(f"{name} must be probabilities of shape {shapes}, not {policy.shape}")
+    policy = np.broadcast_to(policy, allowed.shape)
+    sums = policy.sum(1, keepdims=True)
+    for wrong, fault in [
+        (~(policy >= 0) | ~(abs(sums - 1) <= SUM_TOLERANCE), "is not probabilities that sum to 1"),
+        ((policy > 0) & ~allowed, "takes a forbidden action"),
+    ]:
+        for state in np.flatnonzero(wrong.any(1) & ~np.asarray(terminal))[:1]:
+            raise InputError(f"row {state} of {name} {fault}")
+    return policy / np.where(sums > 0, sums, 1)
+
+
+def _optimal(
+    table: Table, q: np.ndarray, v: np.ndarray, sweeps: _Sweeps, tolerance: float
+) -> Solution:
+    return Solution(q, v, greedy_policy(table, q, ties=100 * tolerance), np.array(sweeps.residuals))
+
+
+def _evenly(chosen: np.ndarray) -> np.ndarray:
+    return chosen / np.maximum(chosen.sum(1, keepdims=True), 1)

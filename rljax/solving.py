@@ -1,0 +1,131 @@
+"""Dynamic programming with the flags, sweeps and run folder of a training script."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from rljax import files, keys, mdp, policies
+from rljax.arrays import take
+from rljax.envs import FiniteEnvironment
+from rljax.errors import InputError
+from rljax.evaluation import evaluate
+from rljax.io import config, folder, plots
+from rljax.io.tables import to_csv
+from rljax.mdp import dp
+from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
+from rljax.sweep.grid import Grid, Variant
+from rljax.sweep.history import Table, identity_columns
+from rljax.sweep.options import Budget
+from rljax.sweep.results import Result, RunResult
+from rljax.types import Agent, Context, Environment
+
+
+class Solver(Agent):
+    """Works its values out from the table, and takes steps only to be evaluated."""
+
+    gamma: float = setting(0.99, "The discount factor.", UNIT)
+    tolerance: float = setting(
+        dp.TOLERANCE, "The residual to reach, as a share of the largest value.", NON_NEGATIVE
+    )
+    max_sweeps: int = setting(dp.MAX_SWEEPS, "Sweeps after which it gives up.", POSITIVE)
+
+    def check(self, env: Environment) -> None:
+        """Refuses an environment without a table."""
+        if not isinstance(env, FiniteEnvironment):
+            raise InputError(
+                f"dynamic programming needs a finite MDP, and {type(env).__name__} is not one"
+            )
+
+    def solve(self, table: mdp.Table) -> mdp.Solution:
+        """Runs the algorithm."""
+        raise NotImplementedError
+
+    def act(
+        self, key: Array, context: Context, params: Array, memory: None, obs: Array
+    ) -> tuple[Array, None]:
+        """Follows the probabilities in `params`."""
+        return policies.draw(key, take(params, obs)), None
+
+    def q_table(self, env: Environment, params: mdp.Solution) -> Any:
+        """The action values, in double precision."""
+        return params.q
+
+
+class ValueIteration(Solver):
+    """Value iteration: repeats the Bellman optimality backup."""
+
+    def solve(self, table: mdp.Table) -> mdp.Solution:
+        """Finds the optimal values."""
+        return mdp.value_iteration(table, self.gamma, self.tolerance, self.max_sweeps)
+
+
+class PolicyIteration(Solver):
+    """Policy iteration: evaluates a policy and makes it greedy, in turn."""
+
+    def solve(self, table: mdp.Table) -> mdp.Solution:
+        """Finds the optimal values."""
+        return mdp.policy_iteration(table, self.gamma, self.tolerance, self.max_sweeps)
+
+
+class PolicyEvaluation(Solver):
+    """Policy evaluation: the values of picking any allowed action at random."""
+
+    def solve(self, table: mdp.Table) -> mdp.Solution:
+        """Finds the uniform policy's values."""
+        return mdp.policy_evaluation(table, None, self.gamma, self.tolerance, self.max_sweeps)
+
+
+def solve(grid: Grid, budget: Budget, out: Path, resume: bool, env_name: str) -> Result:
+    """Solves each variant once, evaluates it with each seed, and writes the run folder.
+
+    Nothing is written unless all converge, so there is no checkpoint, and resuming solves anew.
+    """
+    wanted = config.settings(grid, budget)
+    folder.check(out, wanted, resume)
+    started = time.perf_counter()
+    solutions = [variant.agent.solve(variant.env.table) for variant in grid.variants]  # type: ignore[attr-defined]
+    seconds = {"compile": 0.0, "train": time.perf_counter() - started}
+    runs = [
+        run
+        for variant, solution in zip(grid.variants, solutions, strict=True)
+        for run in _evaluated(variant, solution, grid.seeds, budget.eval_episodes)
+    ]
+    result = Result(runs, _residuals(grid, runs, budget.num_logs), seconds)
+    with folder.claimed(out, wanted, resume):
+        files.write_json(out / config.FILE_NAME, config.build(grid, budget, env_name))
+        with files.replacing(out / folder.METRICS) as file:
+            file.write(to_csv(result.metrics, header=True))
+        folder.write_results(out, result, env_name, plots.residual_curves)
+    return result
+
+
+@jax.jit(static_argnums=4)
+def _scores(agent: Agent, env: Environment, policy: Array, seeds: Array, episodes: int) -> Array:
+    def score(seed: Array) -> Array:
+        return evaluate(agent, env, policy, keys.make(seed, keys.Stream.EVALUATE), episodes).mean()
+
+    return jax.lax.map(score, seeds)
+
+
+def _evaluated(
+    variant: Variant, solution: mdp.Solution, seeds: list[int], episodes: int
+) -> list[RunResult]:
+    problem, sweeps = (variant.agent, variant.env), len(solution.residuals)
+    scores = _scores(*problem, solution.policy, np.array(seeds, np.uint32), episodes).tolist()
+    return [
+        RunResult(seed, variant.hyperparameters, "finished", 0, sweeps, score, solution, *problem)
+        for seed, score in zip(seeds, scores, strict=True)
+    ]
+
+
+def _residuals(grid: Grid, runs: list[RunResult], num_logs: int) -> Table:
+    """Rows for evenly spaced sweeps, the last included."""
+    logged = [np.unique(-(-np.arange(1, num_logs + 1) * run.updates // num_logs)) for run in runs]
+    counts = list(map(len, logged))
+    residuals = [run.params.residuals[sweeps - 1] for run, sweeps in zip(runs, logged, strict=True)]
+    identity = {name: np.repeat(column, counts) for name, column in identity_columns(grid).items()}
+    return identity | {"updates": np.concatenate(logged), "residual": np.concatenate(residuals)}
