@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
@@ -19,7 +21,8 @@ _SIMPLE = frozenset(
     abs add and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate
     cond convert_element_type copy cos cumsum custom_jvp_call custom_vmap_call div dynamic_slice
     dynamic_update_slice eq erf_inv exp floor gather ge gt integer_pow iota is_finite jit le log
-    log1p logistic lt max min mul mulhi ne neg not or population_count pow random_bits random_fold_in random_seed
+    log1p logistic lt max min mul mulhi ne neg not or population_count pow random_bits
+    random_fold_in random_seed
     random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or
     reduce_sum rem reshape rev round scan select_n shift_left shift_right_arithmetic
     shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
@@ -36,8 +39,21 @@ def primitives(jaxpr: Any) -> set[str]:
 
 def fused(function: Callable[..., T], *args: Any) -> T:
     """`function(*args)`, as one kernel if its operations allow. Use it on a CPU, outside `vmap`."""
-    jitted = jax.jit(function)
-    result = jitted(*args)
-    if not primitives(jitted.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
-        return result
-    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+    if not all(jnp.size(leaf) for leaf in jax.tree.leaves(args)):
+        return function(*args)
+
+    @jax.jit
+    def kernel(*args: Any) -> tuple[T, Array]:
+        # The emitter aborts on an argument that nothing reads, so this reads a little of each.
+        return function(*args), sum(map(_first_number, jax.tree.leaves(args)), jnp.float32(0))
+
+    outputs = kernel(*args)
+    if primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
+        outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+        outputs = jax.lax.optimization_barrier(outputs)
+    return outputs[0]
+
+
+def _first_number(x: Array) -> Array:
+    x = jax.random.key_data(x) if jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key) else x
+    return jax.lax.slice(x, [0] * x.ndim, [1] * x.ndim).reshape(()).astype(jnp.float32)
