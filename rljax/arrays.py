@@ -30,6 +30,15 @@ def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
     return jax.lax.dynamic_update_slice(array, value, corner, allow_negative_indices=False)
 
 
+def computed_once(x: Array) -> Array:
+    """A finite float `x`, unchanged, which XLA may not work out again for each of its uses.
+
+    A use that read an array again after a write to it would need a copy of the whole array. XLA
+    does not repeat a remainder, and before jaxlib 0.12 it ignores `optimization_barrier` here.
+    """
+    return jax.lax.rem(x, jnp.full_like(x, jnp.inf))
+
+
 def for_each(count: Array, body: Callable[[Array, Array, T], T], carry: T) -> T:
     """Calls `body(index, is_real, carry)` for a traced `count` of indices.
 

@@ -31,10 +31,18 @@ _SIMPLE = frozenset(
 )
 
 
-def primitives(jaxpr: Any) -> set[str]:
+def compiler_options(jaxpr: Any) -> dict[str, Any]:
+    """What compiling a program that is one call of `fused` needs."""
+    if not _primitives(jaxpr) <= _SIMPLE | {"optimization_barrier", "xla_metadata_value"}:
+        return {}
+    # Sharing out a write to a large table among threads would break the kernel up again.
+    return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+
+def _primitives(jaxpr: Any) -> set[str]:
     """The names of a program's operations, at any depth."""
     names = {equation.primitive.name for equation in jaxpr.eqns}
-    return names.union(*map(primitives, core.subjaxprs(jaxpr)))
+    return names.union(*map(_primitives, core.subjaxprs(jaxpr)))
 
 
 def fused(function: Callable[..., T], *args: Any) -> T:
@@ -48,7 +56,7 @@ def fused(function: Callable[..., T], *args: Any) -> T:
         return function(*args), sum(map(_first_number, jax.tree.leaves(args)), jnp.float32(0))
 
     outputs = kernel(*args)
-    if primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
+    if _primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
         outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
         outputs = jax.lax.optimization_barrier(outputs)
     return outputs[0]

@@ -15,7 +15,7 @@ def mask_values(q: Array, mask: Array | None) -> Array:
 def greedy_actions(q: Array, mask: Array | None = None) -> Array:
     """Marks every allowed action that has the highest value: `[..., A]` booleans."""
     q = mask_values(q, mask)
-    return q == q.max(-1, keepdims=True)
+    return q >= q.max(-1, keepdims=True)
 
 
 def epsilon_greedy_probs(q: Array, epsilon: ArrayLike, mask: Array | None = None) -> Array:

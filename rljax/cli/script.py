@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rljax import envs
+from rljax.agents.linear.base import Incremental
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
 from rljax.cli.flags import HELP_FLAGS, Flags
@@ -45,8 +46,8 @@ def main(
         if HELP_FLAGS.intersection(argv):
             _print_help(family, given)
             sys.exit(0)
-        tune_process()
         request = resolve(family, given)
+        tune_process(one_thread_per_run=isinstance(request.grid.agent, Incremental))
         result = (_solve if isinstance(request.grid.agent, Solver) else _train)(request)
         values.print_values(result)
         return result

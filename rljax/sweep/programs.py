@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import keys, loop, trees
+from rljax import fusing, keys, loop, trees
+from rljax.arrays import put, take
 from rljax.evaluation import evaluate
-from rljax.fusing import fused
 from rljax.types import Agent, Environment, PyTree
 
 # Sums move to the log this often, before float32 would start to drop small terms.
@@ -47,21 +47,20 @@ def _start(problem: Problem, seed: Array, total_steps: Array, *, num_logs: int) 
     return Carry(state, totals, jax.tree.map(lambda x: jnp.zeros(num_logs, x.dtype), totals))
 
 
-def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array], *, fuse: bool) -> Carry:
+def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array]) -> Carry:
     """Runs from one iteration to another. Where the calls are cut changes no bit."""
     (start, stop, first_row), row_ends = clock
-    advance = functools.partial(fused, loop.advance) if fuse else loop.advance
 
     def segment(position: tuple[Carry, Array]) -> tuple[Carry, Array]:
         (state, pending, log), row = position
         room = _FLUSH_ITERATIONS - state.iteration % _FLUSH_ITERATIONS
-        to_flush = jnp.minimum(room, row_ends[row] - state.iteration)
+        to_flush = jnp.minimum(room, take(row_ends, row) - state.iteration)
         count = jnp.minimum(to_flush, stop - state.iteration)
-        state, pending = advance(*problem, state, count, pending)
+        state, pending = loop.advance(*problem, state, count, pending)
         flush = count == to_flush
-        log = jax.tree.map(lambda sums, x: sums.at[row].add(jnp.where(flush, x, 0)), log, pending)
+        log = jax.tree.map(lambda sums, x: put(sums, take(sums, row) + jnp.where(flush, x, 0), row), log, pending)
         pending = trees.select(flush, trees.zeros_like(pending), pending)
-        return Carry(state, pending, log), row + (state.iteration == row_ends[row])
+        return Carry(state, pending, log), row + (state.iteration == take(row_ends, row))
 
     # The host's clock is not vmapped, so conditions on it stay real branches.
     carry = carry._replace(state=carry.state._replace(iteration=start))
@@ -122,28 +121,33 @@ def compile_programs(
     def placed(leading: tuple[int, ...], tree: PyTree) -> PyTree:
         return jax.tree.map(lambda x: _spec(x.dtype, leading + x.shape, sharding), tree)
 
-    def lower(function: Callable[..., Any], own: PyTree, shared: PyTree, donate: Any = ()) -> Any:
+    def trace(function: Callable[..., Any], own: PyTree, shared: PyTree, donate: Any = ()) -> Any:
         if runs:
             axes = jax.tree.unflatten(signature.structure, [0 if s else None for s in swept])
             function = jax.vmap(function, (axes, 0, None))
         leaves = [placed(runs * s, leaf) for leaf, s in zip(signature.leaves, swept, strict=True)]
         problem = jax.tree.unflatten(signature.structure, leaves)
         jitted = jax.jit(function, donate_argnums=donate, out_shardings=sharding)
-        return jitted.lower(problem, placed(runs, own), placed((), shared))
+        return jitted.trace(problem, placed(runs, own), placed((), shared))
 
     carry, seed, count = abstract_carry(signature), _spec(jnp.uint32), _spec(jnp.int32)
     clock = _spec(jnp.int32, (3,)), _spec(jnp.int32, (signature.num_logs,))
     start = functools.partial(_start, num_logs=signature.num_logs)
-    train = functools.partial(_train, fuse=device.platform == "cpu" and not runs)
+    is_single_cpu_run = device.platform == "cpu" and not runs
+    train = functools.partial(fusing.fused, _train) if is_single_cpu_run else _train
     score = functools.partial(_score, episodes=signature.eval_episodes)
-    options = _COMPILER_OPTIONS.get(device.platform)
+
+    def submit(traced: Any) -> Any:
+        options = _COMPILER_OPTIONS.get(device.platform, {})
+        if is_single_cpu_run:
+            options = options | fusing.compiler_options(traced.jaxpr.jaxpr)
+        return pool.submit(traced.lower().compile, options)
+
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {
-            "train": pool.submit(lower(train, carry, clock, donate=1).compile, options),
-            "start": pool.submit(lower(start, seed, count).compile, options),
-            "score": pool.submit(
-                lower(score, (carry.state.agent.params, seed), count).compile, options
-            ),
+            "train": submit(trace(train, carry, clock, donate=1)),
+            "start": submit(trace(start, seed, count)),
+            "score": submit(trace(score, (carry.state.agent.params, seed), count)),
         }
     return Programs(**{name: job.result() for name, job in jobs.items()})
 

@@ -6,7 +6,7 @@ from jax.typing import ArrayLike
 
 from rljax import losses, policies
 from rljax.agents.linear.base import Committing, Incremental, LinearState, Prediction, td_metrics
-from rljax.arrays import take
+from rljax.arrays import computed_once, take
 from rljax.linear import weights
 from rljax.linear.features import Active
 from rljax.linear.traces import Trace
@@ -42,6 +42,7 @@ class _Marking(_Traced):
         cut: Array,
     ) -> tuple[LinearState, Metrics]:
         """Marks the visit, takes the step w ← w + α δ z, and decays or cuts the trace."""
+        error = computed_once(error)
         if self.traces == "replacing" and x.indices is not None:
             x = x._replace(values=x.values - state.extra.at(x, action))
         trace = state.extra.add(x, action)
@@ -96,10 +97,11 @@ class TrueOnlineSarsa(Committing, _Traced):
         x = self.encode(context.env, step.obs)
         q = take(weights.values(state.params, x), step.action)
         q_next = take(self.values(context.env, state.params, step.next_obs), a_t)
+        q, q_next = computed_once(q), computed_once(q_next)
         error = losses.td_learning(q, step.reward, step.discount(self.gamma), q_next)
 
         overlap = (trace.at(x, step.action) * x.values).sum()
-        trace = trace.add(x, step.action, 1 - alpha * overlap)
+        trace = trace.add(x, step.action, computed_once(1 - alpha * overlap))
         params, trace = trace.apply(
             state.params, alpha * (error + q - q_old), self._decay(step.done)
         )
@@ -116,7 +118,7 @@ class TDLambda(Prediction, _Traced):
     ) -> tuple[LinearState, Metrics]:
         """Takes the steps z ← ρ (γ λ z + x) and w ← w + α δ z."""
         env = context.env
-        error, ratio = self.td_error(env, state.params, step), self.ratio(env, step)
+        error, ratio = computed_once(self.td_error(env, state.params, step)), self.ratio(env, step)
         trace = state.extra.add(self.encode(env, step.obs), 0)
         change, decay = self.step_size(context) * ratio * error, ratio * self._decay(step.done)
         return LinearState(*trace.apply(state.params, change, decay)), td_metrics(error)

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.agents.linear.base import Incremental, LinearState, Prediction, td_metrics
+from rljax.arrays import computed_once
 from rljax.linear import weights
 from rljax.settings import NON_NEGATIVE, setting
 from rljax.types import Context, Environment, Metrics, Transition
@@ -40,7 +41,8 @@ class TDC(Prediction, Incremental):
         """Takes the steps w ← w + α ρ (δ x - γ x' x·v) and v ← v + β ρ (δ - x·v) x."""
         env = context.env
         x, next_x = self.encode(env, step.obs), self.encode(env, step.next_obs)
-        error, expected = self.td_error(env, state.params, step), weights.values(state.extra, x)[0]
+        error = computed_once(self.td_error(env, state.params, step))
+        expected = computed_once(weights.values(state.extra, x)[0])
         rate = self.step_size(context) * self.ratio(env, step)
         direction = x.times(error).plus(next_x, -step.discount(self.gamma) * expected)
         params = weights.add(state.params, direction, 0, rate)
