@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rljax import agents, cli, envs, linear, loop, losses, mdp, spaces
+    from rljax.episodes import train_episodes
     from rljax.errors import InputError
     from rljax.evaluation import evaluate
     from rljax.loop import advance, init
@@ -40,6 +41,7 @@ __all__ = [
     "setting",
     "spaces",
     "train",
+    "train_episodes",
     "tune_process",
 ]
 
@@ -49,6 +51,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "setting": "settings",
     "train": "training",
+    "train_episodes": "episodes",
     "tune_process": "process",
     **dict.fromkeys(["advance", "init"], "loop"),
     **dict.fromkeys(["Agent", "Context", "Environment", "Step", "Transition"], "types"),

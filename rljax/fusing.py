@@ -32,8 +32,8 @@ _SIMPLE = frozenset(
 
 
 def compiler_options(jaxpr: Any) -> dict[str, Any]:
-    """What compiling a program that is one call of `fused` needs."""
-    if not _primitives(jaxpr) <= _SIMPLE | {"optimization_barrier", "xla_metadata_value"}:
+    """What compiling a program needs if `fused` has made one kernel of it."""
+    if _primitives(jaxpr) - _SIMPLE != {"optimization_barrier", "xla_metadata_value"}:
         return {}
     # Sharing out a write to a large table among threads would break the kernel up again.
     return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}

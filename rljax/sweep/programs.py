@@ -18,16 +18,14 @@ from rljax.types import Agent, Environment, PyTree
 # Sums move to the log this often, before float32 would start to drop small terms.
 _FLUSH_ITERATIONS = 4096
 
-_COMPILER_OPTIONS = {
-    "cpu": {
-        "xla_cpu_prefer_vector_width": 512,
-        # One operation after another: they are too short to gain from being handed to threads.
-        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-        # A max need not pass NaN on: divergence shows in the parameters and the losses.
-        "xla_cpu_enable_fast_min_max": True,
-        # Without this, XLA copies a whole table that one step both reads and writes.
-        "xla_cpu_copy_insertion_use_region_analysis": True,
-    }
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # One operation after another: they are too short to gain from being handed to threads.
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    # A max need not pass NaN on: divergence shows in the parameters and the losses.
+    "xla_cpu_enable_fast_min_max": True,
+    # Without this, XLA copies a whole table that one step both reads and writes.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 Problem = tuple[Agent, Environment]
@@ -58,7 +56,9 @@ def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array]) -> Carry:
         count = jnp.minimum(to_flush, stop - state.iteration)
         state, pending = loop.advance(*problem, state, count, pending)
         flush = count == to_flush
-        log = jax.tree.map(lambda sums, x: put(sums, take(sums, row) + jnp.where(flush, x, 0), row), log, pending)
+        log = jax.tree.map(
+            lambda sums, x: put(sums, take(sums, row) + jnp.where(flush, x, 0), row), log, pending
+        )
         pending = trees.select(flush, trees.zeros_like(pending), pending)
         return Carry(state, pending, log), row + (state.iteration == take(row_ends, row))
 
@@ -138,10 +138,7 @@ def compile_programs(
     score = functools.partial(_score, episodes=signature.eval_episodes)
 
     def submit(traced: Any) -> Any:
-        options = _COMPILER_OPTIONS.get(device.platform, {})
-        if is_single_cpu_run:
-            options = options | fusing.compiler_options(traced.jaxpr.jaxpr)
-        return pool.submit(traced.lower().compile, options)
+        return pool.submit(traced.lower().compile, compiler_options(traced, device))
 
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {
@@ -150,6 +147,13 @@ def compile_programs(
             "score": submit(trace(score, (carry.state.agent.params, seed), count)),
         }
     return Programs(**{name: job.result() for name, job in jobs.items()})
+
+
+def compiler_options(traced: Any, device: Any) -> dict[str, Any]:
+    """The options with which a traced program runs fastest."""
+    if device.platform != "cpu":
+        return {}
+    return _CPU_OPTIONS | fusing.compiler_options(traced.jaxpr.jaxpr)
 
 
 def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> jax.ShapeDtypeStruct:

@@ -1,11 +1,11 @@
 """One-step TD control. Each step costs the same however many states there are."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, policies
+from rljax import keys, losses, policies
 from rljax.agents.linear.base import Committing, Control, Incremental, LinearState, td_metrics
+from rljax.arrays import take
 from rljax.linear import weights
 from rljax.types import Context, Environment, Metrics, Transition, count_actions
 
@@ -82,11 +82,11 @@ class DoubleQLearning(_OneStep):
         self, key: Array, context: Context, state: LinearState, step: Transition
     ) -> tuple[LinearState, Metrics]:
         """One estimate, picked by a coin, chooses the next action, and the other values it."""
-        env, (coin_key, tie_key) = context.env, jax.random.split(key)
-        second = jax.random.bernoulli(coin_key)
+        # The coin is the key's first number. With ε = 0, only its second breaks ties.
+        env, second = context.env, keys.below(key, 2, (2,))[0]
         q_tm1, q_t = (self._both(env, state.params, obs) for obs in (step.obs, step.next_obs))
-        own_tm1, own_t, other_t = (jnp.where(second, q[1], q[0]) for q in (q_tm1, q_t, q_t[::-1]))
-        a_t = policies.epsilon_greedy(tie_key, own_t, 0.0, env.action_mask(step.next_obs))
+        own_tm1, own_t, other_t = take(q_tm1, second), take(q_t, second), take(q_t, 1 - second)
+        a_t = policies.epsilon_greedy(key, own_t, 0.0, env.action_mask(step.next_obs))
         discount = step.discount(self.gamma)
         error = losses.sarsa(own_tm1, step.action, step.reward, discount, other_t, a_t)
         column = step.action + second * count_actions(self, env)

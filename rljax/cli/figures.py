@@ -1,0 +1,44 @@
+"""The command line that draws the textbook figures."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rljax.cli.errors import short_errors
+from rljax.cli.flags import HELP_FLAGS, Flags
+from rljax.errors import InputError
+from rljax.figures import FIGURES
+from rljax.io import plots
+from rljax.process import tune_process
+from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    """The flags."""
+
+    figure: str = setting("all", "Which to draw.", choices=("all", *FIGURES))
+    out: str = setting("runs/figures", "The folder, in which a figure replaces its namesake.")
+    seed: int = setting(0, "The first seed.", NON_NEGATIVE)
+    num_seeds: int | None = setting(None, "Runs to average; by default, each's own.", POSITIVE)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Saves each chosen figure as a PNG file."""
+    argv, flags = argv or sys.argv, Flags()
+    flags.define("Draws figures from Sutton and Barto's book", Command)
+    with short_errors():
+        command = build(Command, flags.parse(argv))
+        if HELP_FLAGS.intersection(argv):
+            print(flags.help({}).lstrip())
+            sys.exit(0)
+        if not command.out:
+            raise InputError("--out needs a folder")
+        tune_process(one_thread_per_run=True)
+        folder = Path(command.out).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
+        for name in FIGURES if command.figure == "all" else [command.figure]:
+            plots.save(FIGURES[name](command.seed, **count), folder / f"{name}.png")
+            print(folder / f"{name}.png", flush=True)
