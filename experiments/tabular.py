@@ -22,7 +22,8 @@ PRESETS = {
     **DISCOUNTS,
     "*": {"total_steps": 1_000_000},
     ("*", "*_lambda|n_step_sarsa|td0"): {"learning_rate": 0.1},
-    ("*", "monte_carlo"): {"learning_rate": 0.05},
+    ("*", "monte_carlo"): {"learning_rate": 0.01, "epsilon_fraction": 0.5, "total_steps": 10**7},
+    ("Taxi-v4", "monte_carlo"): {"learning_rate": 0.03, "epsilon_fraction": 0.8},
     ("*", "mc_prediction"): {"sample_average": True},
     # Doors are certain, so one visit with α = 1 does what a sweep of value iteration does.
     ("Rooms*|*.csv", "q_learning|double_q"): {

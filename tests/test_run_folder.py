@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import rljax
 from rljax.describe import describe
 from rljax.networks import MLP
-from tests.helpers import Coin, StopError, assert_same_results, contents, refused, stop_after
+from tests.helpers import Coin, StopError, assert_same_results, contents, refused
 
 
 def train(out, agent=Coin(), **options):  # noqa: B008

@@ -11,7 +11,6 @@ from absl import flags
 from rljax.errors import InputError, unknown
 from rljax.settings import Setting, settings_of
 
-
 HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
 
 

@@ -1,5 +1,7 @@
 """A picture of a finite MDP's values and best paths: a map, a graph or a line."""
 
+import collections
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,24 +70,26 @@ def _draw_graph(axis: Any, shown: Shown, policy: np.ndarray) -> None:
         curve = {"connectionstyle": f"arc3,rad={bend}"}
         axis.annotate("", places[end], places[start], arrowprops=style | curve)
 
+    longest, drawn = max(map(len, shown.paths), default=0), collections.Counter[Any]()
+    paths = [path for path in shown.paths if len(path) == longest > 1]
+    for path, colour in zip(paths, _PATH_COLOURS, strict=False):
+        axis.plot([], [], color=colour, linewidth=3, label=f"Best path {path_text(table, path)}")
+        for edge in itertools.pairwise(path):
+            arrow(*edge, colour, 3, bend=0.08 + 0.25 * drawn[edge])
+            drawn[edge] += 1
     state, action = np.divmod(table.pairs, table.shape[1])
     moves = state != table.next_state
-    for kept, colour, width in (moves, "0.8", 1), (moves & (policy[state, action] > 0), "0.2", 1.3):
-        for start, end in {*zip(state[kept], table.next_state[kept], strict=True)}:
-            arrow(start, end, colour, width)
-    longest = max(map(len, shown.paths), default=0)
-    paths = [path for path in shown.paths if len(path) == longest > 1]
-    for index, (path, colour) in enumerate(zip(paths, _PATH_COLOURS, strict=False)):
-        axis.plot([], [], color=colour, linewidth=3, label=f"Best path {path_text(table, path)}")
-        for start, end in zip(path, path[1:], strict=False):  # noqa: RUF007
-            arrow(start, end, colour, 3, bend=0.08 + 0.2 * index)
+    for kept, colour in (moves & (policy[state, action] > 0), "0.2"), (moves, "0.8"):
+        for edge in {*zip(state[kept], table.next_state[kept], strict=True)} - drawn.keys():
+            arrow(*edge, colour, 1.3)
+            drawn[edge] += 1
     axis.plot([], [], color="0.2", label="Best action")
     axis.plot([], [], color="0.8", label="Other action")
     axis.scatter(*places.T, s=900, c=np.where(table.terminal, "0.85", "white"), edgecolors="0.2")
     centred = {"ha": "center", "va": "center", "parse_math": False}
     for number, place in enumerate(places):
         axis.text(*place, table.name(number), **centred)
-        axis.text(*place * [1.36, 1.24], f"V = {shown.v[number]:.4g}", color="0.3", **centred)
+        axis.text(*place * [1.44, 1.26], f"V = {shown.v[number]:.4g}", color="0.3", **centred)
     axis.set(xlim=(-1.6, 1.6), ylim=(-1.35, 1.35), aspect="equal")
     axis.set_axis_off()
     legend = axis.figure.legend(loc="outside lower center", ncols=2, frameon=False)

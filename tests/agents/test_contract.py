@@ -7,11 +7,37 @@ import numpy as np
 import pytest
 
 import rljax
+from rljax import agents
 from tests.helpers import SMALL_DQN, StopError, assert_same_results, assert_same_runs, stop_after
 
+TABULAR = {
+    agents.QLearning: "Taxi",
+    agents.DoubleQLearning: "Rooms",
+    agents.Sarsa: "CliffWalking",
+    agents.ExpectedSarsa: "Rooms-Episodic",
+    agents.NStepSarsa: "Gridworld",
+    agents.SarsaLambda: "Rooms",
+    agents.QLambda: "Taxi",
+    agents.TrueOnlineSarsa: "Taxi",
+    agents.MonteCarloControl: "MaximizationBias",
+    agents.MonteCarloPrediction: "RandomWalk",
+    agents.TD0: "RandomWalk",
+    agents.TDLambda: "Rooms",
+    agents.TDC: "WindyGridworld",
+}
+BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 # For each agent: a small one, an environment that it fits, and a traced field with two values.
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
+    **{kind.__name__: (kind(), env, {"gamma": [0.5, 0.9]}) for kind, env in TABULAR.items()},
+    "tiles": (agents.SarsaLambda(features="tiles"), "MountainCar-v0", {"lambda_": [0.5, 0.9]}),
+    "LSTD": (agents.LSTD(**BATCH), "CartPole-v1", {"gamma": [0.5, 0.9]}),
+    "LSPI": (agents.LSPI(buffer_size=1000, **BATCH), "CartPole-v1", {"gamma": [0.5, 0.9]}),
+    "FittedQ": (
+        agents.FittedQ(buffer_size=1000, iterations=2, **BATCH),
+        "CartPole-v1",
+        {"gamma": [0.5, 0.9]},
+    ),
 }
 every_agent = pytest.mark.parametrize("case", CASES)
 

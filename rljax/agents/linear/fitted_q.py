@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import losses, policies
+from rljax import host, losses, policies
 from rljax.agents.linear.base import LinearState
 from rljax.agents.linear.batch import BatchControl
 from rljax.errors import InputError
@@ -61,7 +61,7 @@ class FittedQ(BatchControl):
         result = jax.ShapeDtypeStruct((count_actions(self, env),), jnp.float32)
         predict = functools.partial(_predict, self.regressor, result.shape[0])
         inputs = self.basis.dense(env.observation_space, obs)
-        return jax.pure_callback(predict, result, params, inputs, vmap_method="expand_dims")
+        return host.call(predict, result, params, inputs, vmap_method="expand_dims")
 
     def update(
         self, key: Array, context: Context, state: LinearState, rollout: Transition
@@ -72,7 +72,7 @@ class FittedQ(BatchControl):
         encode = jax.vmap(functools.partial(self.basis.dense, env.observation_space))
         inputs, actions = encode(steps.obs), jnp.where(is_stored, steps.action, -1)
         discount, allowed = steps.discount(self.gamma), jax.vmap(env.action_mask)(steps.next_obs)
-        targets, digest = jax.pure_callback(
+        targets, digest = host.call(
             functools.partial(_iterate, self.regressor, num_actions, self.iterations),
             (old.targets, old.digest),
             old,
@@ -110,7 +110,6 @@ def _model(regressor: str | Regressor, num_actions: int, data: Any) -> FittedVal
 
 def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: Any) -> np.ndarray:
     # Each vmap has added a leading axis, whose length is one for what it does not map.
-    data, inputs = jax.tree.map(np.asarray, (data, inputs))
     runs = data.digest.shape[:-1]
     batch = np.broadcast_shapes(runs, inputs.shape[:-1])
     inputs = np.broadcast_to(inputs, (*batch, inputs.shape[-1]))
@@ -124,9 +123,13 @@ def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: An
 
 
 def _iterate(
-    regressor: str | Regressor, num_actions: int, iterations: int, *arrays: Any
+    regressor: str | Regressor,
+    num_actions: int,
+    iterations: int,
+    old: Any,
+    batch: Any,
+    allowed: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
-    old, batch, allowed = jax.tree.map(np.asarray, arrays)
     stored, targets = batch[1] >= 0, np.zeros_like(old.targets)
     with np.errstate(all="ignore"):
         targets[stored] = fitted.fitted_q_iteration(

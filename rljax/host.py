@@ -1,0 +1,26 @@
+"""Calling a NumPy function from compiled code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+
+def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) -> Any:
+    """`jax.pure_callback`, but with NumPy arguments, which are valid only during the call."""
+
+    def with_arrays(*args: Any) -> Any:
+        return function(*jax.tree.map(np.asarray, args))
+
+    def fill(_context: Any, outputs: Any, *args: Any) -> None:
+        jax.tree.map(lambda out, x: np.copyto(np.asarray(out), x), outputs, with_arrays(*args))
+
+    # On a CPU, pure_callback copies its arguments on the threads that run programs, and so never
+    # returns once every thread is in one (jax#24255).
+    return jax.lax.platform_dependent(
+        *args,
+        cpu=buffer_callback(fill, like, vmap_method=vmap_method),
+        default=lambda *args: jax.pure_callback(with_arrays, like, *args, vmap_method=vmap_method),
+    )

@@ -1,0 +1,90 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rljax
+from rljax import mdp
+from tests.helpers import ROOMS_Q, refused
+
+optimal_solvers = pytest.mark.parametrize("solve", [mdp.value_iteration, mdp.policy_iteration])
+
+
+@optimal_solvers
+def test_rooms_gives_the_known_table_and_both_best_paths(solve):
+    table = rljax.envs.make("Rooms").table
+    solution = solve(table, 0.8)
+    np.testing.assert_allclose(solution.q / 5, ROOMS_Q)
+    assert 0 <= solution.residual < 1e-9
+    assert list(mdp.best_paths(table, solution.policy, 2)) == [[2, 3, 1, 5], [2, 3, 4, 5]]
+
+    episodic = solve(rljax.envs.make("Rooms-Episodic").table, 0.8)
+    np.testing.assert_allclose(episodic.q, [*ROOMS_Q[:5], [0] * 6])
+
+
+@optimal_solvers
+def test_a_forbidden_action_never_wins_among_negative_values(solve):
+    solution = solve(mdp.from_reward_matrix([[-1, -2], [-4, -1]]), 0.5)
+    np.testing.assert_allclose(solution.v, [-16 / 3, -20 / 3])
+    np.testing.assert_array_equal(solution.policy, [[0, 1], [1, 0]])
+
+
+def test_the_random_policy_has_the_values_of_figure_4_1():
+    table = rljax.envs.Gridworld(map="G.../.S../..../...G").table
+    expected = [0, -14, -20, -22, -14, -18, -20, -20, -20, -20, -18, -14, -22, -20, -14, 0]
+    np.testing.assert_allclose(mdp.policy_evaluation(table, None, 1.0).v, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "gamma", "value"),
+    [("CliffWalking", 1, -13), ("WindyGridworld", 1, -15), ("DynaMaze", 0.95, 0.95**13)],
+)
+@optimal_solvers
+def test_shortest_paths_have_the_books_lengths(solve, name, gamma, value):
+    table = rljax.envs.make(name).table
+    np.testing.assert_allclose(solve(table, gamma).v[table.starts], value)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 4), st.integers(1, 3), st.floats(0, 0.95))
+def test_solvers_agree_with_linear_algebra_over_every_policy(seed, states, actions, gamma):
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.ones(states) / 2, (states, actions))
+    rewards, allowed = rng.normal(-1, 1, (states, actions)), rng.random((states, actions)) < 0.7
+    allowed[:, 0] = True
+    table, rows, values = mdp.from_dense(transitions, rewards, allowed=allowed), range(states), []
+    for picks in itertools.product(*map(np.flatnonzero, allowed)):
+        system = np.eye(states) - gamma * transitions[rows, picks]
+        values.append(np.linalg.solve(system, rewards[rows, picks]))
+    evaluated = mdp.policy_evaluation(table, np.eye(actions)[list(picks)], gamma)
+    np.testing.assert_allclose(evaluated.v, values[-1], atol=1e-8)
+    for solve in mdp.value_iteration, mdp.policy_iteration:
+        np.testing.assert_allclose(solve(table, gamma).v, np.max(values, 0), atol=1e-8)
+
+
+def test_not_converging_is_an_error_that_gives_the_residual():
+    table = rljax.envs.make("Rooms").table
+    for solve in mdp.value_iteration, mdp.policy_iteration:
+        with pytest.raises(
+            mdp.NotConvergedError, match="in 2,000 sweeps: the residual is still 100"
+        ):
+            solve(table, 1.0, max_sweeps=2000)
+    with pytest.raises(mdp.NotConvergedError):
+        mdp.policy_evaluation(table, None, 0.99, max_sweeps=10)
+
+
+def test_a_policy_that_is_none_gets_its_row_named():
+    table = rljax.envs.make("Rooms").table
+    with refused("row 0 of policy takes a forbidden action"):
+        mdp.policy_evaluation(table, np.ones(6) / 6, 0.8)
+    with refused("row 0 of policy is not probabilities that sum to 1"):
+        mdp.policy_evaluation(table, table.allowed / 2, 0.8)
+
+
+def test_a_million_states_take_memory_in_proportion():
+    table = rljax.envs.OpenGridworld(size=1000).table
+    assert sum(array.nbytes for array in vars(table).values() if hasattr(array, "nbytes")) < 150e6
+    assert mdp.value_iteration(table, 0.5, tolerance=1e-3).v[-3:].tolist() == [-1.5, -1, 0]
+    with refused("10,000,000,000 states × 4 actions are more than"):
+        rljax.envs.OpenGridworld(size=100_000)

@@ -1,0 +1,174 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rljax
+from rljax import files, mdp
+from tests.helpers import ROOMS_CSV, ROOMS_Q, refused
+
+ROWS = ROOMS_CSV.split()
+LETTERS, DIGITS = "ABCDEF", "012345"
+
+
+def labelled(names, corner="", rows=ROWS):
+    return "\n".join([",".join([corner, *names]), *map(",".join, zip(names, rows, strict=True))])
+
+
+EMPTY = [row.replace("-1", "") for row in ROWS]
+SPELLINGS = {
+    "clean": ROOMS_CSV,
+    "empty cells": "\n".join(EMPTY),
+    "BOM and CRLF": "\ufeff" + ROOMS_CSV.replace("\n", "\r\n"),
+    "semicolons": ROOMS_CSV.replace(",", ";"),
+    "decimal commas": ROOMS_CSV.replace(",", ";").replace("100", "100,00"),
+    "tabs": ROOMS_CSV.replace(",", "\t"),
+    "quotes and spaces": "\n".join('"' + row.replace(",", '", "') + '"' for row in ROWS),
+    "minus signs": ROOMS_CSV.replace("-", "−"),
+    "blank lines": "\n\n" + "\n\n".join(ROWS) + "\n\n",
+    "blank rows": "\n,,,,,\n".join(["", *EMPTY, ""]),
+    "trailing commas": ROOMS_CSV.replace("\n", ",\n"),
+    "margins": ",,,,,,\n" + "\n".join("," + row for row in ROWS),
+    "title": "Rewards; by room,,,,,\n,,,,,\n" + ROOMS_CSV,
+    "title and labels": "Rooms, from the book\n\n" + labelled(LETTERS, "from\\to"),
+    "letters": labelled(LETTERS),
+    "numbers": labelled(DIGITS),
+    "numbers from 1": labelled("123456", "room"),
+    "numbers and empty cells": labelled(DIGITS, rows=EMPTY),
+    "header only": ",".join(LETTERS) + "\n" + ROOMS_CSV,
+    "numbered header only": ",".join(DIGITS) + "\n" + ROOMS_CSV,
+    "side only": labelled(LETTERS).split("\n", 1)[1],
+    "numbered side only": labelled(DIGITS).split("\n", 1)[1],
+    "header without a corner": labelled(LETTERS)[1:],
+    "words over numbers": "state,a,b,c,d,e,f\n" + labelled(DIGITS).split("\n", 1)[1],
+    "labels and blank rows": labelled(LETTERS).replace("\n", "\n,,,,,,\n"),
+    "columns in another order": "\n".join(
+        [",F,E,D,C,B,A"]
+        + [",".join([name, *row.split(",")[::-1]]) for name, row in zip(LETTERS, ROWS, strict=True)]
+    ),
+}
+
+
+def read(tmp_path, text, name="mdp.csv"):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return rljax.envs.make(str(tmp_path / name)).table
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_of_rooms_gives_its_table(spelling, tmp_path):
+    q = mdp.value_iteration(read(tmp_path, SPELLINGS[spelling]), 0.8).q
+    np.testing.assert_allclose(q / 5, ROOMS_Q)
+
+
+def test_labels_name_the_states_and_a_row_without_doors_is_terminal(tmp_path):
+    assert read(tmp_path, labelled(LETTERS)).names == tuple(LETTERS)
+    for text in ",5,\n,,7\n,,", ",a,b,c\na,,5,\nb,,,7\nc,,,", "a,,5,\nb,,,7\nc,,,":
+        assert mdp.value_iteration(read(tmp_path, text), 1.0).v.tolist() == [12, 7, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n\n3,4\n5,6,7", "the row on line 3 has 2 cells, and others have 3"),
+        ("\n".join(ROWS[:5]), "it has 5 rows of 6 rewards, and must be square"),
+        (",".join(LETTERS) + "\n" + "\n".join(ROWS[:5]), "it has 5 rows of 6 rewards"),
+        (ROOMS_CSV.replace("100", "1OO", 1), "on line 2, reward 6, '1OO', is not a number"),
+        ("0;1,000\n2;3", "'1,000', could hold decimals or thousands"),
+        ("0;1.000\n2;3", "'1.000', could hold decimals or thousands"),
+        (",1,2\n1,,3\n2,3,", "line 1 and the first column could be labels or rewards"),
+        (",5,\n,,\n,,7\n,,", "could be gaps or states without doors"),
+        (",a,b\na,1,2\nc,3,4", "the labels ['b', 'c'] are each on only a row or only a column"),
+        (",a,a\na,1,2\na,3,4", "need a different label each"),
+        ("-1,-1\n-1,-1", "no allowed action"),
+        ("0,1e99\n1,1", "state 0, action 1, a reward is 1e+99"),
+        ("", "it holds no numbers"),
+        (ROOMS_CSV.encode("utf-16"), "mdp.csv: is not UTF-8 text"),
+    ],
+)
+def test_a_wrong_or_ambiguous_matrix_gets_its_cause_named(text, message, tmp_path):
+    with refused(message):
+        read(tmp_path, text)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(["", "", "-1", "0", "1", "2", "a", "b"]), max_size=4)))
+def test_any_sheet_is_read_or_refused(tmp_path_factory, rows):
+    try:
+        table = read(tmp_path_factory.getbasetemp(), "\n".join(map(",".join, rows)))
+    except rljax.InputError:
+        return
+    assert 1 <= table.shape[0] == table.shape[1] <= len(rows)
+
+
+TRANSITIONS = np.array([[[0.5, 0.5], [1, 0]], [[0, 1], [0, 1]]])
+REWARDS = np.array([[1.0, 0], [2, 2]])
+OUTCOMES = {
+    "state": [0, 0, 0, 1, 1],
+    "action": [0, 0, 1, 0, 1],
+    "next_state": [0, 1, 0, 1, 1],
+    "probability": [0.5, 0.5, 1, 1, 1],
+    "reward": [1, 1, 0, 2, 2],
+}
+
+
+def load(tmp_path, **arrays):
+    np.savez(tmp_path / "mdp.npz", **arrays)
+    return rljax.envs.make(str(tmp_path / "mdp.npz")).table
+
+
+def test_dense_and_sparse_arrays_give_the_values_worked_by_hand(tmp_path):
+    by_outcome = REWARDS[..., None].repeat(2, -1)
+    for arrays in (
+        *({"transitions": TRANSITIONS, "rewards": r} for r in (REWARDS, by_outcome)),
+        OUTCOMES,
+    ):
+        np.testing.assert_allclose(mdp.value_iteration(load(tmp_path, **arrays), 0.5).v, [8 / 3, 4])
+    ending = load(tmp_path, **OUTCOMES, terminal=[False, True])
+    np.testing.assert_allclose(mdp.value_iteration(ending, 0.5).v, [4 / 3, 0])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"transitions": TRANSITIONS * [[[1]], [[0.9]]]},
+            "state 1, action 0, the probabilities sum to 0.9",
+        ),
+        (
+            {"transitions": TRANSITIONS * [[1], [0]]},
+            "state 0, action 1, the probabilities sum to 0",
+        ),
+        (
+            {"transitions": TRANSITIONS + np.array([-1, 1])},
+            "state 0, action 0, a probability is -0.5",
+        ),
+        ({"transitions": TRANSITIONS[0]}, "must be [state, action, next state]"),
+        ({"rewards": REWARDS * np.nan}, "state 0, action 0, a reward is nan"),
+        ({"rewards": np.array([{}], object)}, "cannot be read"),
+        ({"rewards": np.array("much")}, "rewards must hold real numbers"),
+        ({"P": TRANSITIONS}, "but needs transitions, rewards"),
+    ],
+)
+def test_wrong_arrays_get_their_row_or_cause_named(changes, message, tmp_path):
+    with refused(message):
+        load(tmp_path, **{"transitions": TRANSITIONS, "rewards": REWARDS} | changes)
+
+
+def test_a_text_map_is_a_gridworld(tmp_path):
+    table = read(tmp_path, "\ufeffS#G\r\n...\r\n\r\n", "map.txt")
+    assert mdp.value_iteration(table, 1.0).v[0] == -4
+    with refused("row 2 of the map has 2 cells, and row 1 has 3"):
+        read(tmp_path, "S.G\n..", "map.txt")
+
+
+def test_missing_and_enormous_files_are_refused_unread(tmp_path, monkeypatch):
+    with refused("absent.csv: is not a file that exists"):
+        rljax.envs.make("absent.csv")
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(2 * files.MAX_TEXT_BYTES)
+    with refused("holds 100 MB, and the limit is 50 MB"):
+        rljax.envs.make(str(tmp_path / "huge.csv"))
+    monkeypatch.setattr(mdp.npz, "MAX_BYTES", 10**6)
+    np.savez_compressed(tmp_path / "packed.npz", transitions=np.zeros(10**6))
+    with refused("holds 8 MB, and the limit is 1 MB"):
+        rljax.envs.make(str(tmp_path / "packed.npz"))
