@@ -27,14 +27,14 @@ def _compiled_run(
     starts: np.ndarray,
 ) -> np.ndarray:
     np.random.seed(seed)
-    q = np.zeros(after.shape, np.float32)
+    q, actions = np.zeros(after.shape, np.float32), after.shape[1]
     state, age = starts[np.random.randint(len(starts))], 0
     for _ in range(steps):
         action, ties = 0, 1
         if np.random.random() < EPSILON:
-            action = np.random.randint(q.shape[1])
+            action = np.random.randint(actions)
         else:
-            for other in range(1, q.shape[1]):
+            for other in range(1, actions):
                 if q[state, other] > q[state, action]:
                     action, ties = other, 1
                 elif q[state, other] == q[state, action]:
@@ -44,7 +44,7 @@ def _compiled_run(
         next_state, target = after[state, action], reward[state, action]
         if not ends[state, action]:
             best = q[next_state, 0]
-            for other in range(1, q.shape[1]):
+            for other in range(1, actions):
                 best = max(best, q[next_state, other])
             target += GAMMA * best
         q[state, action] += ALPHA * (target - q[state, action])

@@ -10,7 +10,7 @@ ALGORITHMS = {
 }
 
 # The discounts with which these problems are posed.
-PRESETS = {
+PRESETS: rljax.cli.Presets = {
     "Rooms*|*.csv": {"gamma": 0.8},
     "DynaMaze": {"gamma": 0.95},
     "CliffWalking-v1|WindyGridworld|OpenGridworld|RandomWalk|MaximizationBias": {"gamma": 1.0},

@@ -24,13 +24,28 @@ ALGORITHMS = {
     "fqi_trees": agents.FittedQ,
 }
 
-PRESETS = {
+PRESETS: rljax.cli.Presets = {
     **DISCOUNTS,
     "*": {"features": "tiles", "total_steps": 300_000},
-    ("*", "lstd|lspi|fqi"): {"features": "rbf", "total_steps": 50_000},
-    ("*", "fqi_trees"): {"regressor": "trees", "features": "raw", "total_steps": 50_000},
+    ("*", "lstd|lspi|fqi*"): {
+        "features": "rbf",
+        "bins": 6,
+        "total_steps": 30_000,
+        "buffer_size": 30_000,
+        "rollout_length": 200,
+    },
     # Every step costs, so values that start at zero do the exploring.
-    "MountainCar-v0": {"epsilon_start": 0.0, "epsilon_end": 0.0},
+    "MountainCar-v0|Acrobot-v1": {"epsilon_start": 0.0, "epsilon_end": 0.0},
+    "CartPole-v1|Acrobot-v1": {"bins": 4},
+    ("CartPole-v1", "lstd|lspi|fqi*"): {"bins": 3, "gamma": 0.95, "epsilon_end": 0.3},
+    ("Acrobot-v1", "lstd|lspi|fqi*"): {"bins": 2, "gamma": 0.95, "epsilon_end": 0.1},
+    ("MountainCar-v0", "lspi|fqi*"): {"gamma": 0.95, "epsilon_end": 0.1, "ridge": 0.3},
+    ("*", "fqi_trees"): {
+        "regressor": "trees",
+        "features": "raw",
+        "num_envs": 50,
+        "rollout_length": 100,
+    },
     ("Baird", "td0|td_lambda|tdc|lstd|gradient_mc"): {
         "features": rljax.linear.Lookup(Baird.FEATURES),
         "initial_weights": Baird.WEIGHTS,

@@ -18,7 +18,7 @@ ALGORITHMS = {
     "td_lambda": agents.TDLambda,
 }
 
-PRESETS = {
+PRESETS: rljax.cli.Presets = {
     **DISCOUNTS,
     "*": {"total_steps": 1_000_000},
     ("*", "*_lambda|n_step_sarsa|td0"): {"learning_rate": 0.1},

@@ -17,7 +17,7 @@ from rljax.settings import INT32_MAX
 from rljax.sweep import layout
 from rljax.sweep.grid import Grid
 from rljax.sweep.groups import as_array
-from rljax.sweep.programs import compiler_options
+from rljax.sweep.programs import Problem, compiler_options
 from rljax.types import Agent, Environment, PyTree
 
 Measure = Callable[[PyTree, loop.Totals], PyTree]
@@ -71,7 +71,7 @@ def train_episodes(
 
 @functools.lru_cache(maxsize=16)
 def _compile(structure: Any, leaves: Any, num_seeds: int, episodes: int, measure: Measure) -> Any:
-    def run(problem: Any, total_steps: Array, seed: Array) -> PyTree:
+    def run(problem: Problem, total_steps: Array, seed: Array) -> PyTree:
         def play(index: Array, carry: tuple[loop.LoopState, PyTree]) -> Any:
             state, totals = jax.lax.while_loop(
                 lambda position: position[1].episodes == 0,

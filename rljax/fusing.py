@@ -35,8 +35,11 @@ def compiler_options(jaxpr: Any) -> dict[str, Any]:
     """What compiling a program needs if `fused` has made one kernel of it."""
     if _primitives(jaxpr) - _SIMPLE != {"optimization_barrier", "xla_metadata_value"}:
         return {}
-    # Sharing out a write to a large table among threads would break the kernel up again.
-    return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    # That emitter can neither share a write among threads nor hand a long sum to a library.
+    return {
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_cpu_experimental_ynn_fusion_type": "",
+    }
 
 
 def _primitives(jaxpr: Any) -> set[str]:

@@ -1,5 +1,6 @@
 """Calling a NumPy function from compiled code."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -7,12 +8,16 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+# Runs call from several threads, and a user's function need not be safe for that.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) -> Any:
     """`jax.pure_callback`, but with NumPy arguments, which are valid only during the call."""
 
     def with_arrays(*args: Any) -> Any:
-        return function(*jax.tree.map(np.asarray, args))
+        with _ONE_AT_A_TIME:
+            return function(*jax.tree.map(np.asarray, args))
 
     def fill(_context: Any, outputs: Any, *args: Any) -> None:
         jax.tree.map(lambda out, x: np.copyto(np.asarray(out), x), outputs, with_arrays(*args))

@@ -29,7 +29,7 @@ class Flags:
                 self.add(title, setting)
 
     def add(self, title: str, setting: Setting) -> None:
-        """Adds one flag. One of the kind `list` may be repeated, and gives the list of its texts."""
+        """Adds one flag. One of the kind `list` may be repeated, and gives its texts."""
         self._settings[setting.name] = setting
         self._sections.setdefault(title, []).append(setting)
         definers: Any = {bool: flags.DEFINE_boolean, list: flags.DEFINE_multi_string}

@@ -66,7 +66,7 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     if resume and out and (out / config.FILE_NAME).exists():
         saved = config.read(out)
 
-    env_name = envs.full_name(given.get("env", saved.get("env_name", family.default_env)))
+    env_name = envs.full_name(str(given.get("env", saved.get("env_name", family.default_env))))
     if "env" not in given and saved and env_name not in [*envs.names(), family.default_env]:
         raise InputError(f"to resume {out}, name its environment again: --env={env_name}")
     algorithm = family.pick(given.get("algorithm"), saved.get("agent", {}).get("class"))

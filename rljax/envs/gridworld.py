@@ -1,6 +1,7 @@
 """Gridworlds from a text map, and the well-known ones."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -59,8 +60,8 @@ class Gridworld(FiniteEnvironment):
         state = np.arange(cells.size)[:, None, None]
         row, column = np.divmod(state, cells.shape[1])
         wind = np.array(self.wind or [0] * cells.shape[1])[column]
-        target = row + moves[..., 0] - wind, column + moves[..., 1]
-        target = np.ravel_multi_index(target, cells.shape, mode="clip")
+        place = row + moves[..., 0] - wind, column + moves[..., 1]
+        target = np.ravel_multi_index(place, cells.shape, mode="clip")
 
         kind = {letter: (cells == letter).ravel() for letter in "SGHC#"}
         target = np.where(kind["#"][target], state, target)
@@ -96,8 +97,8 @@ def frozen_lake(large: bool = False) -> Gridworld:
         "S.../.H.H/...H/H..G",
         "S......./......../...H..../.....H../...H..../.HH...H./.H..H.H./...H...G",
     )
-    rewards = {"step_reward": 0.0, "goal_reward": 1.0, "hole_reward": 0.0}
-    return Gridworld(200 if large else 100, lakes[large], **rewards, slip=2 / 3, moves="LDRU")
+    rewards: dict[str, Any] = {"step_reward": 0.0, "goal_reward": 1.0, "hole_reward": 0.0}
+    return Gridworld(200 if large else 100, map=lakes[large], **rewards, slip=2 / 3, moves="LDRU")
 
 
 def cliff_walking() -> Gridworld:

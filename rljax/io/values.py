@@ -54,7 +54,8 @@ def first_shown(result: Result) -> Shown | None:
     if run is None or not isinstance(run.env, FiniteEnvironment) or (q := q_table(run)) is None:
         return None
     caption = variant_label({"seed": run.seed, **run.hyperparameters}) * (len(result.runs) > 1)
-    table, paths = run.env.table, []
+    table = run.env.table
+    paths: list[list[int]] = []
     if q.shape != table.shape:
         return Shown(caption, run.env, q, q[:, 0], None, paths)
     policy = mdp.greedy_policy(table, q, ties=1e-5 if q.dtype == np.float32 else 1e-10)

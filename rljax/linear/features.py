@@ -66,7 +66,7 @@ def dimensions(space: Space) -> int:
 
 
 def coordinates(space: Space, obs: Array) -> Array:
-    """Places an observation in the unit cube, `[D]`. An unbounded element goes through a sigmoid."""
+    """Places an observation in the unit cube, `[D]`. An unbounded element gets a sigmoid."""
     if isinstance(space, Discrete):
         grid = space.grid or (space.n,)
         return (jnp.stack(jnp.unravel_index(obs, grid)) + 0.5) / jnp.array(grid, jnp.float32)

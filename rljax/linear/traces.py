@@ -22,8 +22,8 @@ class Trace(NamedTuple):
     """How much of a TD error each weight receives."""
 
     z: Array  # [F, A]
-    listed: Array | None  # [F * A + 1]; the first `count` are flat indices into z.
-    count: Array
+    listed: Array | None  # [F * A + 1]; the first `size` are flat indices into z.
+    size: Array
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], x: Active) -> Self:
@@ -43,13 +43,13 @@ class Trace(NamedTuple):
         indices, amounts = x.indices, step * x.values
 
         def add_one(position: Array, trace: Self) -> Self:
-            z, listed, count = trace
+            z, listed, size = trace
             assert listed is not None
             feature = take(indices, position)
             old = take(z, feature, action)
-            listed = put(listed, feature * z.shape[1] + action, count)
+            listed = put(listed, feature * z.shape[1] + action, size)
             z = put(z, old + take(amounts, position), feature, action)
-            return trace._replace(z=z, listed=listed, count=count + (old == 0))
+            return trace._replace(z=z, listed=listed, size=size + (old == 0))
 
         return jax.lax.fori_loop(0, len(indices), add_one, self)
 
@@ -59,7 +59,7 @@ class Trace(NamedTuple):
             return params + step * self.z, self._replace(z=decay * self.z)
         width = jnp.int32(params.shape[1])
 
-        def visit(position: Array, is_real: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def visit(position: Array, is_real: Array, carry: tuple) -> tuple:
             params, z, listed, kept = carry
             index = take(listed, position)
             entry = [jax.lax.div(index, width), jax.lax.rem(index, width)]
@@ -70,5 +70,5 @@ class Trace(NamedTuple):
             return params, z, put(listed, index, kept), kept + (is_real & stays)
 
         start = params, self.z, self.listed, jnp.int32(0)
-        params, z, listed, count = for_each(self.count, visit, start)
-        return params, self._replace(z=z, listed=listed, count=count)
+        params, z, listed, size = for_each(self.size, visit, start)
+        return params, self._replace(z=z, listed=listed, size=size)

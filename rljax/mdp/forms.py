@@ -50,7 +50,13 @@ def from_dense(
     index = np.nonzero(listed & allowed[..., None])
     reward = rewards[index[: rewards.ndim]]
     state, action, next_state = index
-    ends = {"initial": initial, "terminal": terminal}
     return from_outcomes(
-        state, action, next_state, transitions[index], reward, shape=shape[:2], **ends
+        state,
+        action,
+        next_state,
+        transitions[index],
+        reward,
+        shape=shape[:2],
+        initial=initial,
+        terminal=terminal,
     )

@@ -173,7 +173,11 @@ def _without_blanks(rewards: np.ndarray, columns: list[str], names: list[str]) -
     used_columns = ~np.isnan(rewards).all(0) | bool(columns)
     core = rewards[used_rows][:, used_columns]
     spells_every_wall = (core == NO_DOOR).any() and not np.isnan(core).any()
-    readings = [core] * spells_every_wall + [rewards, rewards[used_rows], rewards[:, used_columns]]
+    readings = [core] * bool(spells_every_wall) + [
+        rewards,
+        rewards[used_rows],
+        rewards[:, used_columns],
+    ]
     for reading in readings:
         has_margin = reading is rewards and not (used_rows[0] or used_columns[0])
         if len(reading) == len(reading.T) and not has_margin:

@@ -27,7 +27,13 @@ def test_lstd_reaches_the_analytic_fixed_point(features, off_policy):
     np.testing.assert_allclose(x @ run.params[:, 0], expected, atol=0.02)
 
 
-BATCH = {"gamma": 0.8, "epsilon_end": 1.0, "rollout_length": 100, "buffer_size": 4000}
+BATCH = {
+    "gamma": 0.8,
+    "epsilon_end": 1.0,
+    "num_envs": 100,
+    "rollout_length": 10,
+    "buffer_size": 4000,
+}
 
 
 @pytest.mark.parametrize(

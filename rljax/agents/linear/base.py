@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from rljax import losses, policies, schedules
 from rljax.arrays import take
@@ -77,7 +78,7 @@ class Linear(Agent):
         """The estimates at one observation: `[A]`, or `[1]` for a state value."""
         return weights.values(params, self.encode(env, obs))
 
-    def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
+    def q_values(self, env: Environment, params: PyTree, obs: ArrayLike) -> Array:
         """The estimates at a batch of observations: `[B, A]`, or `[B, 1]` for state values."""
         return jax.vmap(lambda one: self.values(env, params, one))(jnp.asarray(obs))
 

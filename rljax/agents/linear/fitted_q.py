@@ -4,10 +4,8 @@ A fitted regressor is no pytree, so the parameters are the data that it was fitt
 then be saved without pickling, and the host fits the same model again when it is needed.
 """
 
-import collections
 import functools
 import hashlib
-import threading
 from typing import Any, NamedTuple
 
 import jax
@@ -92,20 +90,18 @@ def _built(regressor: str | Regressor) -> Any:
 
 
 _MODELS_KEPT = 64
-_models: collections.OrderedDict[Any, FittedValues] = collections.OrderedDict()
-_models_lock = threading.Lock()
+_models: dict[Any, FittedValues] = {}  # The least recently used comes first.
 
 
 def _model(regressor: str | Regressor, num_actions: int, data: Any) -> FittedValues:
     """The fit to a `Dataset`, which is kept while it is in use."""
     key = regressor, num_actions, data.digest.tobytes()
-    model = _models.get(key) or FittedValues(_built(regressor), *data[:3], num_actions)
-    with _models_lock:
-        _models[key] = model
-        _models.move_to_end(key)
-        if len(_models) > _MODELS_KEPT:
-            _models.popitem(last=False)
-    return model
+    _models[key] = _models.pop(key, None) or FittedValues(
+        _built(regressor), data.inputs, data.actions, data.targets, num_actions
+    )
+    if len(_models) > _MODELS_KEPT:
+        del _models[next(iter(_models))]
+    return _models[key]
 
 
 def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: Any) -> np.ndarray:
@@ -115,7 +111,7 @@ def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: An
     inputs = np.broadcast_to(inputs, (*batch, inputs.shape[-1]))
     values = np.empty((*batch, num_actions), np.float32)
     for run in np.ndindex(runs):
-        own = Dataset(*(np.broadcast_to(x, runs + x.shape[len(runs) :])[run] for x in data))
+        own = Dataset._make(np.broadcast_to(x, runs + x.shape[len(runs) :])[run] for x in data)
         served = tuple(i if size > 1 else slice(None) for i, size in zip(run, runs, strict=True))
         rows = inputs[served].reshape(-1, inputs.shape[-1])
         values[served] = _model(regressor, num_actions, own)(rows).reshape(values[served].shape)

@@ -72,7 +72,7 @@ class NStepSarsa(Committing, _Waiting):
 
 
 class _Visits(NamedTuple):
-    count: Array  # [S, A]
+    number: Array  # [S, A]
     latest: Array  # [S, A]; the step at which the last visit was settled.
 
 
@@ -102,7 +102,7 @@ class _MonteCarlo(_Waiting):
         count, latest = (take(table, obs, action) for table in visits)
         counts = is_real & ((latest != context.steps) | (not self.first_visit))
         visits = _Visits(
-            put(visits.count, count + counts, obs, action),
+            put(visits.number, count + counts, obs, action),
             put(visits.latest, jnp.where(counts, context.steps, latest), obs, action),
         )
         return counts * (
