@@ -21,10 +21,20 @@ class Row(NamedTuple):
     goal: float
 
 
+_TABULAR_CONTROL = (
+    *("q_learning", "double_q", "sarsa", "expected_sarsa", "n_step_sarsa"),
+    *("sarsa_lambda", "q_lambda", "monte_carlo"),
+)
+_ON_CARTPOLE = "sarsa", "q_learning", "lspi", "fqi", "fqi_trees"
 ROWS = [
     Row("dqn --env=CartPole-v1", 32, 475),
     Row("dqn --env=Acrobot-v1", 16, -85),
     Row("dqn --env=MountainCar-v0", 16, -115),
+    *(Row(f"tabular --env=Taxi --algorithm={name}", 32, 7) for name in _TABULAR_CONTROL),
+    Row("linear --env=MountainCar-v0 --algorithm=sarsa_lambda", 32, -115),
+    Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),
+    *(Row(f"linear --env=MountainCar-v0 --algorithm={name}", 8, -130) for name in ("lspi", "fqi")),
+    *(Row(f"linear --env=CartPole-v1 --algorithm={name}", 8, 475) for name in _ON_CARTPOLE),
 ]
 
 

@@ -24,9 +24,15 @@ _MATCHED_DQN = (
     "--learning_starts=10000 --updates_per_step=0.1 --target_period=500 --learning_rate=2.5e-4 "
     "--gamma=0.99 --epsilon_end=0.05 --epsilon_fraction=0.5 --num_evals=1"
 )
+# The constants of benchmarks.taxi_loops.
+_MATCHED_Q_LEARNING = (
+    "tabular --learning_rate=0.5 --learning_rate_decay=0 --epsilon_start=0.1 --epsilon_end=0.1 "
+    "--gamma=0.99 --num_evals=1"
+)
 THROUGHPUT = {
     "dqn": f"{_MATCHED_DQN} --num_seeds=16",
     "dqn_one_seed": _MATCHED_DQN,
+    "taxi": f"{_MATCHED_Q_LEARNING} --env=Taxi --num_seeds=256 --total_steps=1e6",
 }
 WHOLE_COMMAND = {"dqn_command": "dqn --seed=0"}
 
@@ -57,6 +63,16 @@ def whole_command(command: str, peers: list[str], cache: str) -> tuple[Timers, T
     return ours, {peer: functools.partial(peer_seconds, peer) for peer in peers}
 
 
+def table_sizes() -> Timers:
+    """Q-learning's steps a second on one core, from a hundred states to a million."""
+
+    def speed(side: int) -> float:
+        flags = f"--env=OpenGridworld --env_param=size={side} --total_steps=5e7"
+        return run_script(f"{_MATCHED_Q_LEARNING} {flags}").steps_per_second
+
+    return {f"{side**2:,} states": functools.partial(speed, side) for side in (10, 100, 1000)}
+
+
 def compare(ours: Timers, peers: Timers, in_seconds: bool) -> None:
     """Times every side once in each round, so that a ratio's two sides share the machine's mood."""
     timers = ours | peers
@@ -83,11 +99,13 @@ def main(argv: list[str]) -> None:
     case = " ".join(argv[1:])
     if case in THROUGHPUT:
         compare(*throughput(THROUGHPUT[case], _PEERS.value), in_seconds=False)
+    elif case == "table_sizes":
+        compare(table_sizes(), {}, in_seconds=False)
     elif case in WHOLE_COMMAND:
         with tempfile.TemporaryDirectory() as cache:
             compare(*whole_command(WHOLE_COMMAND[case], _PEERS.value, cache), in_seconds=True)
     else:
-        raise app.UsageError(f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND])}")
+        raise app.UsageError(f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND, 'table_sizes'])}")
 
 
 if __name__ == "__main__":
