@@ -25,7 +25,7 @@ _TABULAR_CONTROL = (
     *("q_learning", "double_q", "sarsa", "expected_sarsa", "n_step_sarsa"),
     *("sarsa_lambda", "q_lambda", "monte_carlo"),
 )
-_ON_CARTPOLE = "sarsa", "q_learning", "lspi", "fqi", "fqi_trees"
+_ON_CARTPOLE = "sarsa", "q_learning", "lspi", "fqi"
 ROWS = [
     Row("dqn --env=CartPole-v1", 32, 475),
     Row("dqn --env=Acrobot-v1", 16, -85),
@@ -35,6 +35,8 @@ ROWS = [
     Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),
     *(Row(f"linear --env=MountainCar-v0 --algorithm={name}", 8, -130) for name in ("lspi", "fqi")),
     *(Row(f"linear --env=CartPole-v1 --algorithm={name}", 8, 475) for name in _ON_CARTPOLE),
+    Row("linear --env=CartPole-v1 --algorithm=fqi_trees", 4, 475),
+    Row("linear --env=FrozenLake-v1 --algorithm=fqi_trees --epsilon_end=0.5", 4, 0.7),
 ]
 
 
@@ -43,7 +45,7 @@ def measure(row: Row) -> list[str]:
     flags = f"--seed={FIRST_SEED} --num_seeds={row.seeds} --eval_episodes=100 --num_evals=1"
     runs = run_script(f"{row.command} {flags}").summary["runs"]
     scores = [run["eval_return"] if run["status"] == "finished" else float("-inf") for run in runs]
-    figures = [f"{function(scores):.1f}" for function in (statistics.median, min, max)]
+    figures = [f"{function(scores):.4g}" for function in (statistics.median, min, max)]
     reached = f"{sum(score >= row.goal for score in scores)} of {row.seeds}"
     return [row.command, f"{runs[0]['steps']:,}", *figures, f"{row.goal:g}", reached]
 

@@ -105,7 +105,9 @@ def main(argv: list[str]) -> None:
         with tempfile.TemporaryDirectory() as cache:
             compare(*whole_command(WHOLE_COMMAND[case], _PEERS.value, cache), in_seconds=True)
     else:
-        raise app.UsageError(f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND, 'table_sizes'])}")
+        raise app.UsageError(
+            f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND, 'table_sizes'])}"
+        )
 
 
 if __name__ == "__main__":

@@ -38,14 +38,16 @@ PRESETS: rljax.cli.Presets = {
     "MountainCar-v0|Acrobot-v1": {"epsilon_start": 0.0, "epsilon_end": 0.0},
     "CartPole-v1|Acrobot-v1": {"bins": 4},
     ("CartPole-v1", "lstd|lspi|fqi*"): {"bins": 3, "gamma": 0.95, "epsilon_end": 0.3},
-    ("Acrobot-v1", "lstd|lspi|fqi*"): {"bins": 2, "gamma": 0.95, "epsilon_end": 0.1},
+    ("Acrobot-v1", "lstd|lspi|fqi*"): {"features": "fourier", "order": 1, "epsilon_end": 0.1},
     ("MountainCar-v0", "lspi|fqi*"): {"gamma": 0.95, "epsilon_end": 0.1, "ridge": 0.3},
     ("*", "fqi_trees"): {
         "regressor": "trees",
         "features": "raw",
         "num_envs": 50,
         "rollout_length": 100,
+        "iterations": 12,
     },
+    ("CartPole-v1", "fqi_trees"): {"gamma": 0.99, "epsilon_end": 0.5},
     ("Baird", "td0|td_lambda|tdc|lstd|gradient_mc"): {
         "features": rljax.linear.Lookup(Baird.FEATURES),
         "initial_weights": Baird.WEIGHTS,

@@ -39,7 +39,7 @@ class LinearRegression:
 
 def extra_trees() -> Regressor:
     """The paper's extremely randomized trees, from scikit-learn."""
-    return import_extra("sklearn.ensemble", "trees").ExtraTreesRegressor(10, min_samples_leaf=5)
+    return import_extra("sklearn.ensemble", "trees").ExtraTreesRegressor(10, min_samples_leaf=20)
 
 
 class FittedValues:
