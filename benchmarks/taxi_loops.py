@@ -69,7 +69,7 @@ def numba_loop() -> float:
 
 def gymnasium_loop(steps: int = 200_000) -> float:
     """Runs part of one seed, since more would go no faster."""
-    env, rng, q = gymnasium.make("Taxi"), np.random.default_rng(0), np.zeros((500, 6))
+    env, rng, q = gymnasium.make("Taxi-v4"), np.random.default_rng(0), np.zeros((500, 6))
     state, _ = env.reset(seed=0)
     started = time.perf_counter()
     for _ in range(steps):

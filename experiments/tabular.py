@@ -20,7 +20,7 @@ ALGORITHMS = {
 
 PRESETS: rljax.cli.Presets = {
     **DISCOUNTS,
-    "*": {"total_steps": 1_000_000},
+    "*": {"total_steps": 1_000_000, "num_evals": 4},
     ("*", "*_lambda|n_step_sarsa|td0"): {"learning_rate": 0.1},
     ("*", "monte_carlo"): {"learning_rate": 0.01, "epsilon_fraction": 0.5, "total_steps": 10**7},
     ("Taxi-v4", "monte_carlo"): {"learning_rate": 0.03, "epsilon_fraction": 0.8},

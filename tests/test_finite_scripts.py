@@ -103,7 +103,8 @@ def test_every_preset_fits_its_algorithms_and_environments(module):
     family = Family(module.ALGORITHMS, module.PRESETS, "")
     fields = {name for cls in family.algorithms.values() for name in cls.__dataclass_fields__}
     assert {name for preset in family.presets.values() for name in preset} <= fields | {
-        "total_steps"
+        "total_steps",
+        "num_evals",
     }
     continuous = "Pendulum", "MountainCarContinuous", "Probe"
     unfit = continuous + (("CartPole", "Acrobot", "MountainCar") if module is tabular else ())

@@ -36,6 +36,7 @@ def cost_to_go(seed: int = 0, num_seeds: int = 1) -> "Figure":
         axis.plot_surface(position, velocity, cost, cmap="viridis", linewidth=0)
         axis.set(title=f"After {count:,} episode{'s' * int(count > 1)}", xlabel="Position")
         axis.set(ylabel="Velocity", xticks=[-1, -0.5, 0, 0.5], yticks=[-0.05, 0, 0.05])
+        axis.tick_params(labelsize=8, pad=0)
         axis.set_box_aspect(None, zoom=0.88)
     figure.suptitle("The cost to go, −max q(s, a)")
     return figure

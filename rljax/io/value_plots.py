@@ -40,7 +40,8 @@ def _draw_map(axis: Any, shown: Shown, env: Gridworld) -> None:
     cells, terminal = env.cells, env.table.terminal
     values = np.ma.masked_array(shown.v, terminal).reshape(cells.shape)
     image = axis.imshow(values, cmap=colormaps["YlGnBu_r"].with_extremes(bad="0.35"), alpha=0.8)
-    axis.figure.colorbar(image, label="Value", location="bottom", shrink=0.6)
+    bar = axis.figure.colorbar(image, label="Value", location="bottom", shrink=0.6)
+    bar.ax.locator_params(nbins=5)
     axis.figure.set_figheight(np.clip(6 * len(cells) / len(cells.T), 1, 6) + 1.4)
     axis.set_axis_off()
     for path in shown.paths[:1]:

@@ -87,7 +87,8 @@ def print_values(result: Result) -> None:
             marks = np.where(table.terminal, cells.ravel(), arrows).reshape(cells.shape)
             print(f"\nA best move in each cell{which}:", *map(" ".join, marks), sep="\n  ")
     if shown.paths:
-        print(f"\nBest paths{which}:", *(path_text(table, p) for p in shown.paths), sep="\n  ")
+        lines = dict.fromkeys(path_text(table, path) for path in shown.paths)
+        print(f"\nBest paths{which}:", *lines, sep="\n  ")
 
 
 def path_text(table: mdp.Table, path: list[int]) -> str:
