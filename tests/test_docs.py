@@ -37,7 +37,7 @@ COMMANDS = {
 
 @pytest.mark.parametrize("command", sorted(COMMANDS))
 def test_commands_run_and_draw(command, monkeypatch, tmp_path):
-    module, *flags = shlex.split(command, comments=True)
+    module, *flags = shlex.split(command)
     shorter = [] if module.endswith("figures") else ["--total_steps=2000"]
     monkeypatch.setattr(sys, "argv", [module, *flags, *shorter, "--num_seeds=2"])
     monkeypatch.delitem(sys.modules, module, raising=False)
