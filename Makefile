@@ -16,13 +16,14 @@ test: .venv/.test
 install: .venv/.test
 	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'
 
-$(BIN)/python:
+.venv/.made:
 	$(PYTHON) -m venv .venv
+	touch $@
 
-.venv/.core: pyproject.toml | $(BIN)/python
+.venv/.core: pyproject.toml | .venv/.made
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.test: pyproject.toml | $(BIN)/python
+.venv/.test: pyproject.toml | .venv/.made
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	touch $@ .venv/.core

@@ -41,12 +41,21 @@ def describe(value: Any, depth: int = 0) -> Any:
         return {"class": type(value).__name__} | inner(value.get_params(deep=False))
     if isinstance(value, functools.partial):
         return {"function": inner(value.func), "args": inner(value.args)} | inner(value.keywords)
+    if inspect.iscode(value):
+        return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
     name = getattr(value, "__qualname__", type(value).__name__)
-    if inspect.isfunction(value) and (value.__closure__ or value.__name__ == "<lambda>"):
-        # optax.adam(1e-3) and optax.adam(1e-4) differ only in what their functions enclose.
-        held = [*inspect.getclosurevars(value).nonlocals.values(), value.__code__.co_consts]
-        return f"{name} #{_digest(json.dumps(inner(held)).encode())}"
+    if inspect.isfunction(value) and (value.__closure__ or not _is_installed(value)):
+        # optax.adam(1e-3) and optax.adam(1e-4) differ only in what their functions enclose, and a
+        # user's function may have been edited.
+        read = inspect.getclosurevars(value)
+        held: list[Any] = [read.nonlocals, value.__defaults__, value.__kwdefaults__]
+        held += [] if _is_installed(value) else [value.__code__, read.globals]
+        return f"{name} #{_digest(json.dumps(inner(held), sort_keys=True).encode())}"
     return name
+
+
+def _is_installed(function: Any) -> bool:
+    return "-packages" in function.__code__.co_filename
 
 
 def label(value: Any) -> str:

@@ -31,6 +31,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         scratch.unlink(missing_ok=True)
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expands `~` as a shell does. `Path.expanduser` would raise on an unknown user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def write_json(path: Path, data: Any) -> None:
     """Writes indented JSON, atomically."""
     with replacing(path) as file:

@@ -22,7 +22,7 @@ _SIMPLE = frozenset(
     cond convert_element_type copy cos cumsum custom_jvp_call custom_vmap_call div dynamic_slice
     dynamic_update_slice eq erf_inv exp floor gather ge gt integer_pow iota is_finite jit le log
     log1p logistic lt max min mul mulhi ne neg not or population_count pow random_bits
-    random_fold_in random_seed
+    optimization_barrier random_fold_in random_seed
     random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or
     reduce_sum rem reshape rev round scan select_n shift_left shift_right_arithmetic
     shift_right_logical sign sin slice split sqrt square squeeze stack stop_gradient sub tanh tile
@@ -33,7 +33,7 @@ _SIMPLE = frozenset(
 
 def compiler_options(jaxpr: Any) -> dict[str, Any]:
     """What compiling a program needs if `fused` has made one kernel of it."""
-    if _primitives(jaxpr) - _SIMPLE != {"optimization_barrier", "xla_metadata_value"}:
+    if _primitives(jaxpr) - _SIMPLE != {"xla_metadata_value"}:
         return {}
     # That emitter can neither share a write among threads nor hand a long sum to a library.
     return {

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import keys, trees
+from rljax.errors import InputError
 from rljax.keys import Stream
+from rljax.settings import INT32_MAX
 from rljax.types import Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
 
 
@@ -73,6 +76,8 @@ def take_step(
 
 def init(agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike) -> LoopState:
     """Starts a run. `total_steps` sets the length of its schedules."""
+    if not isinstance(total_steps, jax.core.Tracer) and not 0 < np.max(total_steps) <= INT32_MAX:
+        raise InputError(f"total_steps must be from 1 to {INT32_MAX:,}, not {total_steps}")
     seed, total_steps = jnp.asarray(seed, jnp.uint32), jnp.asarray(total_steps, jnp.int32)
     context = Context(env, jnp.int32(0), total_steps)
     reset_keys = jax.random.split(keys.make(seed, Stream.FIRST_RESET), agent.num_envs)

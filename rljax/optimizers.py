@@ -20,14 +20,21 @@ Optimizer: TypeAlias = (
 )
 
 
+def is_finished(optimizer: Any) -> bool:
+    """Whether this is an optimizer itself, with its own learning rate."""
+    return hasattr(optimizer, "update") and not isinstance(optimizer, type)
+
+
 def build(
-    optimizer: Optimizer, learning_rate: jax.typing.ArrayLike, max_grad_norm: float | None
+    optimizer: Any, learning_rate: jax.typing.ArrayLike, max_grad_norm: float | None
 ) -> optax.GradientTransformationExtraArgs:
     """Makes the optimizer for one step. A finished one keeps its own learning rate."""
     if isinstance(optimizer, str):
         optimizer = OPTIMIZERS[optimizer]
-    if not isinstance(optimizer, optax.GradientTransformation):
+    if not is_finished(optimizer):
         optimizer = optimizer(learning_rate)
+    if isinstance(optimizer, optax.MultiSteps):
+        optimizer = optimizer.gradient_transformation()
     clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
     return optax.chain(*clip, optimizer)
 

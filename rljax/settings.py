@@ -77,6 +77,7 @@ class Setting(NamedTuple):
     doc: str = ""
     within: Range | None = None
     choices: Collection[str] | None = None
+    takes_objects: bool = False  # Whether Python may pass an object in place of a name.
 
     def parse(self, text: str) -> Any:
         """Reads the value from command-line text."""
@@ -98,6 +99,8 @@ class Setting(NamedTuple):
                 raise self._mistyped(value)
             return tuple(self._replace(kind=int).clean(item) for item in value)
         if self.kind is str:
+            if not isinstance(value, str) and (value is None or not self.takes_objects):
+                raise self._mistyped(value)
             if self.choices and isinstance(value, str) and value not in self.choices:
                 raise unknown(self.name, value, self.choices)
             return value
@@ -139,6 +142,7 @@ _PARSERS: dict[type, Callable[[str], Any]] = {
 }
 _KIND_WORDS: dict[type | None, str] = {
     bool: "true or false",
+    str: "text",
     int: "a whole number",
     float: "a finite number",
     tuple: "a list of whole numbers",
@@ -168,6 +172,7 @@ def _settings_of_class(cls: type) -> dict[str, Setting]:
             default=field.default,
             kind=next((kind for kind in kinds if kind in _PARSERS), None),
             optional=type(None) in members,
+            takes_objects=bool({*members} - {str, type(None)}),
             doc=field.metadata.get("doc", ""),
             within=field.metadata.get("within"),
             choices=field.metadata.get("choices"),

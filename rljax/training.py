@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from rljax import envs
 from rljax.errors import InputError
+from rljax.files import user_path
 from rljax.io import plots, signals
 from rljax.io.folder import RunFolder
 from rljax.settings import cleaned
@@ -68,7 +68,7 @@ def train(
     runner = Runner(Grid(agent, env, seeds, sweep or {}), budget, resources)
     if out is not None:
         name = env_name or type(env).__name__
-        folder = RunFolder(Path(out).expanduser(), runner, name, resources.checkpoint_seconds)
+        folder = RunFolder(user_path(out), runner, name, resources.checkpoint_seconds)
         return _train_into(folder, runner, resume, callback or (lambda _: None))
     for report in runner.chunks():
         if callback:

@@ -36,7 +36,12 @@ def only_row(tree: T) -> T:
 
 def as_row(tree: T) -> T:
     """Adds a leading axis of length one."""
-    return jax.tree.map(lambda x: jnp.expand_dims(x, 0), tree)
+
+    def lead(x: Any) -> jax.Array:
+        # XLA can miscompile a shifted in-place update that a reshape follows (xla#49176).
+        return jnp.expand_dims(jax.lax.optimization_barrier(x) if jnp.size(x) > 1 else x, 0)
+
+    return jax.tree.map(lead, tree)
 
 
 def map_rows(function: Callable[..., T], *args: Any) -> T:

@@ -76,6 +76,7 @@ def test_resume_finds_its_folder_and_its_settings(tmp_path):
         ("--num_seeds=1e9", "at most 100,000 runs"),
         ("--flagfile=absent.txt", "absent.txt"),
         ("--env_param=mass=1", "unknown setting of CartPole 'mass'"),
+        ("--eval_episodes=2e9", "eval_episodes needs"),
         ("--out=", "--out needs a folder"),
         ("CartPole-v1", "unexpected argument"),
     ],

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rljax
-from tests.helpers import SMALL_DQN, Coin
+from tests.helpers import SMALL_DQN, Coin, refused
 
 
 class Recording(NamedTuple):
@@ -108,3 +108,29 @@ def test_evaluation_counts_each_episode_once_and_obeys_max_steps():
     balanced = returns(rljax.envs.make("CartPole-v1"))
     assert 19 < balanced.mean() < 26  # A random policy lasts about 22 steps.
     assert balanced.min() < 12 < 40 < balanced.max()
+
+
+class Stack(rljax.envs.TimedEnvironment):
+    """Shifts its frames in place, and pays while they stay consecutive."""
+
+    action_space = rljax.spaces.Discrete(2)
+    observation_space = rljax.spaces.Box(-100, 100, (4, 1))
+
+    def start(self, key):
+        return jnp.arange(4.0)[:, None]
+
+    def move(self, key, world, action):
+        world = world.at[1:].set(world[:-1]).at[0].add(-1)
+        return world, (jnp.diff(world, axis=0) == 1).all(), False
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_frame_stack_is_not_miscompiled(count):
+    agent = SMALL_DQN.replace(num_envs=count)
+    result = rljax.train(agent, Stack(max_steps=10), 40, num_logs=1, eval_episodes=count)
+    assert result.metrics["episode_return"] == result.eval_returns == 10
+
+
+def test_the_pure_loop_refuses_more_steps_than_it_can_count():
+    with refused("total_steps must be from 1 to 2,147,483,647"):
+        rljax.init(Coin(), Stack(), 0, np.int64(3e9))

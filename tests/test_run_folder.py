@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import rljax
 from rljax.describe import describe
 from rljax.networks import MLP
-from tests.helpers import Coin, StopError, assert_same_results, contents, refused
+from tests.helpers import Coin, StopError, assert_same_results, contents, refused, stop_after
 
 
 def train(out, agent=Coin(), **options):  # noqa: B008
@@ -162,3 +162,19 @@ def test_networks_and_optimizers_are_told_apart():
     assert len(set(descriptions())) == 6
     assert descriptions() == descriptions()
     assert "0x" not in "".join(descriptions())
+
+
+def test_a_checkpoint_from_another_folder_or_layout_is_refused(tmp_path):
+    def run(name, seeds, **options):
+        return rljax.train(Coin(), "CartPole-v1", 1000, seeds, out=tmp_path / name, **options)
+
+    with pytest.raises(StopError):
+        run("a", [0, 1], callback=stop_after(2), checkpoint_seconds=0)
+    with refused("cannot resume with another vmap_width than 1"):
+        run("a", [0, 1], resume=True, vmap_width=2)
+    with refused("the checkpoint holds 2 runs at once"):
+        run("a", [0, 1], resume=True, max_memory_gb=4e-6)
+    run("b", [5, 6])
+    (tmp_path / "b/checkpoint.npz").replace(tmp_path / "a/checkpoint.npz")
+    with refused("is from another run than its config"):
+        run("a", [0, 1], resume=True)

@@ -76,9 +76,13 @@ class DQN(Agent):
         """Refuses continuous actions and settings that contradict each other."""
         count_actions(self, env)
         Replay.check_room(self.buffer_size, self.num_envs * self.rollout_length, self.batch_size)
+        if not isinstance(self.network, nn.Module | None):
+            raise InputError(f"network must be an instance of a Flax module, not {self.network!r}")
         rate = self.learning_rate, self.learning_rate_decay
-        is_finished = isinstance(self.optimizer, optax.GradientTransformation)
-        if is_finished and rate != (DQN.learning_rate, DQN.learning_rate_decay):
+        if optimizers.is_finished(self.optimizer) and rate != (
+            DQN.learning_rate,
+            DQN.learning_rate_decay,
+        ):
             raise InputError(
                 "learning_rate cannot reach a finished optimizer; "
                 "pass a function of the rate, such as optimizer=optax.adam"

@@ -3,12 +3,12 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import HELP_FLAGS, Flags
 from rljax.errors import InputError
 from rljax.figures import FIGURES
+from rljax.files import user_path
 from rljax.io import plots
 from rljax.process import tune_process
 from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if not command.out:
             raise InputError("--out needs a folder")
         tune_process(one_thread_per_run=True)
-        folder = Path(command.out).expanduser()
+        folder = user_path(command.out)
         folder.mkdir(parents=True, exist_ok=True)
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
         for name in FIGURES if command.figure == "all" else [command.figure]:

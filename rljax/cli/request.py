@@ -7,6 +7,7 @@ import dataclasses
 import datetime
 import re
 import secrets
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from rljax import envs
 from rljax.cli.family import Family
 from rljax.cli.flags import split_assignments
 from rljax.errors import InputError
+from rljax.files import user_path
 from rljax.io import config
 from rljax.settings import (
     NON_NEGATIVE,
@@ -60,7 +62,7 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     """Fills in what the flags leave open, and checks the whole."""
     if given.get("out") == "":  # Most likely an unset shell variable.
         raise InputError("--out needs a folder")
-    out = None if given.get("out") is None else Path(given["out"]).expanduser()
+    out = None if given.get("out") is None else user_path(given["out"])
     resume = given.get("resume", False)
     saved: config.Config = {}
     if resume and out and (out / config.FILE_NAME).exists():
@@ -138,7 +140,10 @@ def _default_folder(grid: Grid, budget: Budget, env_name: str, resume: bool) -> 
     if resume:
         wanted = config.settings(grid, budget)
         for path in sorted(_RUNS.glob(f"{stem}-*/{config.FILE_NAME}"), reverse=True):
-            if not config.differences(config.read(path.parent), wanted):
-                return path.parent
+            try:
+                if not config.differences(config.read(path.parent), wanted):
+                    return path.parent
+            except InputError as error:
+                print(f"warning: {error}", file=sys.stderr)
     # The last part keeps jobs that start in the same second apart.
     return _RUNS / f"{stem}-{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"

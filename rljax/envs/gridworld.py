@@ -58,13 +58,17 @@ class Gridworld(FiniteEnvironment):
         chances = np.array([1 - self.slip, self.slip / 2, self.slip / 2])[: moves.shape[1]]
 
         state = np.arange(cells.size)[:, None, None]
-        row, column = np.divmod(state, cells.shape[1])
-        wind = np.array(self.wind or [0] * cells.shape[1])[column]
-        place = row + moves[..., 0] - wind, column + moves[..., 1]
-        target = np.ravel_multi_index(place, cells.shape, mode="clip")
-
+        wind = np.array(self.wind or [0] * cells.shape[1])[state % cells.shape[1]]
         kind = {letter: (cells == letter).ravel() for letter in "SGHC#"}
-        target = np.where(kind["#"][target], state, target)
+
+        def shifted(origin: np.ndarray, down: Any, right: Any) -> np.ndarray:
+            row, column = np.divmod(origin, cells.shape[1])
+            onward = np.ravel_multi_index((row + down, column + right), cells.shape, mode="clip")
+            return np.where(kind["#"][onward], origin, onward)
+
+        target, drop = shifted(state, 0, moves[..., 1]), moves[..., 0] - wind
+        for distance in range(min(abs(drop).max(), len(cells))):  # So that wind passes no wall.
+            target = shifted(target, np.sign(drop) * (abs(drop) > distance), 0)
         special = self.goal_reward, self.hole_reward, self.cliff_reward
         reward = np.select([kind[letter] for letter in "GHC"], special, self.step_reward)[target]
         target = np.where(kind["C"][target], kind["S"].argmax(), target)

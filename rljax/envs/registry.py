@@ -14,7 +14,7 @@ from rljax.envs.mountain_car import MountainCar, MountainCarContinuous
 from rljax.envs.pendulum import Pendulum
 from rljax.envs.taxi import Taxi
 from rljax.errors import InputError, unknown
-from rljax.files import read_text
+from rljax.files import read_text, user_path
 from rljax.mdp import read_csv, read_npz
 from rljax.settings import cleaned
 from rljax.types import Environment
@@ -78,7 +78,7 @@ def _make(name: str) -> Environment:
         return _BUILT_IN[name]()
     if name.startswith("gymnasium:"):
         return from_gymnasium(name.removeprefix("gymnasium:"))
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.suffix.lower() in _FILES:
         try:
             return _FILES[path.suffix.lower()](path)

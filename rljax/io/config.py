@@ -18,6 +18,8 @@ from rljax.sweep.options import Budget
 FORMAT_VERSION = 1
 FILE_NAME = "config.json"
 
+PARTS = {"env_name": str, "agent": dict, "env": dict, "seeds": list, "sweep": list}
+
 Config = dict[str, Any]
 
 
@@ -53,12 +55,14 @@ def build(grid: Grid, budget: Budget, env_name: str) -> Config:
 def read(folder: Path) -> Config:
     """Reads a run folder's config."""
     path = folder / FILE_NAME
-    kinds = {"env_name": str, "agent": dict, "env": dict, "seeds": list, "sweep": list}
     try:
         config = json.loads(path.read_bytes())
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was saved by a newer rljax; upgrade to open it")
-        whole = all(isinstance(config[name], kind) for name, kind in kinds.items())
+        whole = all(isinstance(config[name], kind) for name, kind in PARTS.items())
+        whole &= bool(config["seeds"]) and all(
+            axis["name"] and axis["values"] for axis in config["sweep"]
+        )
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         whole = False
     if not whole:

@@ -10,7 +10,7 @@ import filelock
 import numpy as np
 
 from rljax import files
-from rljax.describe import describe
+from rljax.describe import describe, label
 from rljax.errors import InputError
 from rljax.io import config, plots, value_plots, values
 from rljax.io.tables import to_csv
@@ -110,7 +110,10 @@ class RunFolder:
     def _begin(self) -> None:
         runner = self._runner
         if (self.path / CHECKPOINT).exists():
-            snapshot.restore(runner, files.read_arrays(self.path / CHECKPOINT))
+            arrays = files.read_arrays(self.path / CHECKPOINT)
+            if str(arrays.get("run_id")) != self._run_id():
+                raise InputError(f"{self.path / CHECKPOINT} is from another run than its config")
+            snapshot.restore(runner, arrays)
         elif (self.path / SUMMARY).exists():
             raise InputError(
                 f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
@@ -125,6 +128,13 @@ class RunFolder:
             for first in range(0, runner.wave.stop, size):
                 file.write(to_csv(runner.history.table(slice(first, first + size))))
 
+    def _run_id(self) -> str:
+        """A digest of the saved settings, which ties a checkpoint to its folder."""
+        saved = config.read(self.path)
+        return label([saved[name] for name in config.PARTS])
+
     def _save_checkpoint(self) -> None:
         with files.replacing(self.path / CHECKPOINT) as file:
-            np.savez(file, allow_pickle=False, **snapshot.capture(self._runner))
+            np.savez(
+                file, allow_pickle=False, run_id=self._run_id(), **snapshot.capture(self._runner)
+            )

@@ -36,6 +36,11 @@ class Active(NamedTuple):
 class Features:
     """A hashable map from observations to features. A subclass needs `size` and `__call__`."""
 
+    def __post_init__(self) -> None:
+        for name in {"bins", "num_tilings", "order", "width"} & vars(self).keys():
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} must be positive, not {getattr(self, name)}")
+
     def size(self, space: Space) -> int:
         """The number of features. Raises `InputError` if they do not fit the space."""
         raise NotImplementedError

@@ -58,8 +58,7 @@ class FittedValues:
         self._models: dict[int, Any] = {}
         for action in np.intersect1d(actions, range(num_actions)):
             model = self._models[action] = copy.deepcopy(regressor)
-            if getattr(model, "random_state", 0) is None:  # The same data must give the same fit.
-                model.random_state = int(action)  # type: ignore[attr-defined]
+            _seed(model, int(action))
             model.fit(inputs[actions == action], targets[actions == action])
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
@@ -68,6 +67,14 @@ class FittedValues:
         for action, model in self._models.items():
             values[:, action] = np.ravel(model.predict(inputs))
         return values
+
+
+def _seed(model: Any, seed: int) -> None:
+    """Fills in every open `random_state`, since the same data must give the same fit."""
+    parts = model.get_params().values() if hasattr(model, "get_params") else ()
+    for part in model, *parts:
+        if getattr(part, "random_state", 0) is None:
+            part.random_state = seed
 
 
 def fitted_q_iteration(

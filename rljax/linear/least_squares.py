@@ -1,7 +1,8 @@
 """The TD fixed point of a batch, in closed form (Bradtke and Barto, 1996)."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -20,16 +21,23 @@ class Equations(NamedTuple):
         cls, size: int, x_tm1: Active, r_t: Array, discount_t: Array, x_t: Active, weight: Array
     ) -> Self:
         """Sums over N transitions of `size` features. Each argument leads with `[N]`."""
-        left, right = x_tm1.times(weight[:, None]), x_tm1.plus(x_t, -discount_t[:, None])
-        if left.indices is None or right.indices is None:
-            a = jnp.matmul(left.values.T, right.values, precision="highest")
+        left, discount = x_tm1.times(weight[:, None]), discount_t[:, None]
+        if left.indices is None:
+            a = jnp.matmul(left.values.T, x_tm1.plus(x_t, -discount).values, precision="highest")
             return cls(a, (r_t[:, None] * left.values).sum(0))
-        products = left.values[:, :, None] * right.values[:, None]
-        a, b = jnp.zeros((size, size), jnp.float32), jnp.zeros(size, jnp.float32)
-        return cls(
-            a.at[left.indices[:, :, None], right.indices[:, None]].add(products),
-            b.at[left.indices].add(r_t[:, None] * left.values),
-        )
+
+        def summed(rows: Array, right: Any) -> Array:
+            products = left.values[:, :, None] * right.values[:, None]
+            zeros = jnp.zeros((size, size), jnp.float32)
+            total = zeros.at[rows[:, :, None], right.indices[:, None]].add(products)
+            return jax.lax.optimization_barrier(total)
+
+        # Adding -γ to a large float32 sum would round the 1 - γ away. So that part has a sum of
+        # its own, and the barrier stops XLA from merging the sums again.
+        rights = x_tm1.plus(x_t, jnp.float32(-1)), x_t.times(1 - discount)
+        b = jnp.zeros(size, jnp.float32).at[left.indices].add(r_t[:, None] * left.values)
+        a = summed(left.indices, rights[0]) + summed(left.indices, rights[1])
+        return cls(a, jax.lax.optimization_barrier(b))
 
     def solve(self, ridge: ArrayLike) -> Array:
         """The weights, `[F]`. `ridge` is added to A's diagonal, and keeps unseen features at 0."""

@@ -24,13 +24,13 @@ def q_update(
     towards the mean of its targets, so the batch's order does not matter. `discount_t` is γ, or
     zero where the step terminated, and `allowed`, `[S, A]`, keeps forbidden actions out of the max.
     """
-    q = jnp.asarray(q, jnp.result_type(q, float))
+    q = jnp.asarray(q) * 1.0
     s_tm1, a_tm1, r_t, discount_t, s_t = map(jnp.asarray, (s_tm1, a_tm1, r_t, discount_t, s_t))
     require_shape(s_tm1.shape, s_t=s_t)
     q_t = policies.mask_values(q[s_t], None if allowed is None else jnp.asarray(allowed)[s_t])
     step = learning_rate * losses.q_learning(q[s_tm1], a_tm1, r_t, discount_t, q_t)
     if step.size > 1:
-        pair = s_tm1 * q.shape[1] + a_tm1
+        pair = s_tm1.astype(jnp.int32) * q.shape[1] + a_tm1
         ordered = jnp.sort(pair, axis=None)
         step /= jnp.searchsorted(ordered, pair, "right") - jnp.searchsorted(ordered, pair, "left")
     return q.at[s_tm1, a_tm1].add(step)

@@ -14,16 +14,21 @@ from rljax.losses.shapes import require_shape, require_shape_or_scalar
 
 
 def select_action(values: Array, action: ArrayLike) -> Array:
-    """Picks `values[..., action]`: `[..., A]` and `[...]` give `[...]`."""
+    """Picks `values[..., action]`: `[..., A]` and `[...]` give `[...]`.
+
+    As in JAX's own indexing, a negative action counts from the end, and one past it is clamped.
+    """
     require_shape(values.shape[:-1], action=action)
     if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         raise TypeError(f"actions must be integers, not {jnp.result_type(action)}")
+    count = values.shape[-1]
+    action = jnp.where(jnp.less(action, 0), jnp.add(action, count), action)
     if values.ndim == 1:
         return jax.lax.dynamic_index_in_dim(
             jnp.asarray(values), action, keepdims=False, allow_negative_indices=False
         )
     # A mask, because the gradient of a gather is a slow scatter.
-    chosen = jnp.expand_dims(action, -1) == jnp.arange(values.shape[-1])
+    chosen = action.clip(0, count - 1)[..., None] == jnp.arange(count)
     return jnp.where(chosen, values, 0).sum(-1)
 
 

@@ -43,6 +43,8 @@ class _Backup:
     def __init__(self, table: Table, gamma: float) -> None:
         from scipy import sparse  # Slow to import, and only solvers need it.
 
+        if not isinstance(table, Table):
+            raise InputError(f"expected a Table, such as env.table, not {type(table).__name__}")
         if not 0 <= gamma <= 1:
             raise InputError(f"gamma must be in [0, 1], not {gamma}")
         self._sparse, (num_states, num_actions) = sparse, table.shape
@@ -56,6 +58,7 @@ class _Backup:
             table.allowed.T | table.terminal, self._reward.reshape(-1, num_states), -np.inf
         )
         self._allowed = table.allowed
+        self.table, self.gamma = table, gamma
 
     def q(self, v: np.ndarray) -> np.ndarray:
         return (self._reward + self._onward @ v).reshape(-1, len(v)).T * self._allowed + 0.0
@@ -64,6 +67,15 @@ class _Backup:
         q = (self._onward @ v).reshape(-1, len(v))
         q += self._barred
         return q.max(0)
+
+    def idle_states(self) -> np.ndarray:
+        """Marks the states from which a policy can go on forever, undiscounted and unpaid."""
+        unpaid, idle = (self._reward == 0).reshape(-1, len(self._allowed)), ~self.table.terminal
+        while True:
+            stays = (self._onward @ idle).reshape(unpaid.shape) > 1 - 1e-9
+            before, idle = idle, (unpaid & stays & self._allowed.T).any(0)
+            if np.array_equal(before, idle):
+                return idle
 
     def following(self, policy: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         state, action = np.nonzero(policy)
@@ -95,6 +107,8 @@ class _Sweeps:
             change = v - old
             self.residuals.append(max(change.max(), -change.min()))
             self.converged = self.residuals[-1] <= self._tolerance * max(v.max(), -v.min())
+            # A tiny change still matters to the policy if it is the first news of a reward.
+            self.converged = self.converged and np.count_nonzero(v) <= np.count_nonzero(old)
         return v
 
 
@@ -133,7 +147,7 @@ def value_iteration(
     """The optimal values, by repeating the Bellman optimality backup."""
     backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
     v = sweeps.run(backup.best, np.zeros(table.shape[0]))
-    return _optimal(table, backup.q(v), v, sweeps, tolerance)
+    return _optimal(backup, v, sweeps.residuals, tolerance, max_sweeps)
 
 
 def policy_iteration(
@@ -148,8 +162,8 @@ def policy_iteration(
     while not sweeps.converged:
         v = sweeps.run(backup.following(policy), v, _SWEEPS_PER_EVALUATION)
         policy = greedy_policy(table, backup.q(v))
-        v = sweeps.run(backup.best, v, 1)  # Only an optimal policy's values pass this.
-    return _optimal(table, backup.q(v), v, sweeps, tolerance)
+        v = sweeps.run(backup.best, v, 1)  # This converges once no action is any better.
+    return _optimal(backup, v, sweeps.residuals, tolerance, max_sweeps)
 
 
 def check_policy(
@@ -174,9 +188,21 @@ def check_policy(
 
 
 def _optimal(
-    table: Table, q: np.ndarray, v: np.ndarray, sweeps: _Sweeps, tolerance: float
+    backup: _Backup, v: np.ndarray, residuals: list[float], tolerance: float, max_sweeps: int
 ) -> Solution:
-    return Solution(q, v, greedy_policy(table, q, ties=100 * tolerance), np.array(sweeps.residuals))
+    table, q = backup.table, backup.q(v)
+    policy = greedy_policy(table, q, ties=100 * tolerance)
+    if backup.gamma == 1 and table.reward.min() < 0 and (idle := backup.idle_states()).any():
+        # The Bellman equation then has other solutions. The right one is earned by its policy,
+        # and is no worse than idling.
+        earned = policy_evaluation(table, policy, 1.0, tolerance, max_sweeps).v
+        slack = tolerance**0.5 * abs(v).max()
+        for state in np.flatnonzero((abs(earned - v) > slack) | (idle & (v < -slack)))[:1]:
+            raise InputError(
+                f"with gamma=1, a loop that pays nothing leaves the value of state {state} "
+                "unsettled; use a gamma below 1"
+            )
+    return Solution(q, v, policy, np.array(residuals))
 
 
 def _evenly(chosen: np.ndarray) -> np.ndarray:

@@ -1,18 +1,23 @@
 """Tables from the dense forms in which textbooks write an MDP."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rljax.errors import InputError
-from rljax.mdp.table import Table, from_outcomes
+from rljax.mdp.table import Table, as_flags, from_outcomes
 
 NO_DOOR = -1
 
 
 def from_reward_matrix(rewards: ArrayLike, names: Sequence[str] | None = None) -> Table:
     """Reads `rewards[state, next state]`. An action is the next state; -1 or NaN forbids it."""
+    rows: Any = rewards
+    for number, row in enumerate(rows if isinstance(rows, list | tuple) else ()):
+        if np.size(row) != len(rows):
+            raise InputError(f"row {number} has {np.size(row)} rewards, for {len(rows)} states")
     rewards = np.asarray(rewards, float)
     if rewards.ndim != 2 or len(rewards) != len(rewards.T):
         raise InputError(f"a reward matrix must be square, and this one is {rewards.shape}")
@@ -41,7 +46,7 @@ def from_dense(
         raise InputError(f"transitions must be [state, action, next state], not of shape {shape}")
     if rewards.shape not in (shape[:2], shape):
         raise InputError(f"rewards must have shape {shape[:2]} or {shape}, not {rewards.shape}")
-    allowed = np.ones(shape[:2], bool) if allowed is None else np.asarray(allowed, bool)
+    allowed = np.ones(shape[:2], bool) if allowed is None else as_flags("allowed", allowed)
     if allowed.shape != shape[:2]:
         raise InputError(f"allowed must have shape {shape[:2]}, not {allowed.shape}")
 

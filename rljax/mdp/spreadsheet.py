@@ -4,6 +4,7 @@ import collections
 import csv
 import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def read_csv(path: str | Path) -> Table:
             raise InputError(f"its {len(rewards)} states need a different label each: {labels}")
     if names and set(columns) == set(names):
         rewards = rewards[:, [columns.index(name) for name in names]]
-    elif set(columns) & set(names):
+    elif set(columns) & set(names) and not (_counts_up(columns) and _counts_up(names)):
         odd = sorted(set(columns) ^ set(names))
         raise InputError(f"the labels {odd} are each on only a row or only a column")
     return from_reward_matrix(rewards, names or columns)
@@ -87,8 +88,13 @@ def _rectangle(rows: list[_Row]) -> np.ndarray:
     return np.array([row.cells if any(row.cells) else [""] * width for row in rows], object)
 
 
+def _labels(cells: Iterable[str]) -> list[str]:
+    """Without the decimals that a sheet's number format may have added."""
+    return [re.sub(r"^(\d+)[.,]0*$", r"\1", cell) for cell in cells]
+
+
 def _counts_up(labels: list[str]) -> bool:
-    labels = [label for label in labels if label]
+    labels = [label for label in _labels(labels) if label]
     return any(labels == [str(first + i) for i in range(len(labels))] for first in (0, 1))
 
 
@@ -122,26 +128,30 @@ def _split_labels(
     cells = cells[:, left + 1 :] if has_side else cells
     if header and len(header) - cells.shape[1] not in (0, has_side * (left + 1)):
         raise InputError(f"the header has {len(header)} cells, for rows of {filled.shape[1]}")
-    return header[len(header) - cells.shape[1] :], names, lines, cells
+    return _labels(header[len(header) - cells.shape[1] :]), _labels(names), lines, cells
 
 
 def _are_numbered_labels(cells: np.ndarray, line: int) -> bool:
     """Whether the first row and column, which may look like rewards, number the states."""
-    across, down = ([cell for cell in side if cell] for side in (cells[0, 1:], cells[1:, 0]))
-    alike = sorted(across) == sorted(down) == sorted(set(down)) and all(map(str.isdigit, down))
-    if not (down and alike) or _NUMBER.fullmatch(cells[0, 0]):
+    corner, edges = cells[0, 0], (cells[0, 1:], cells[1:, 0])
+    across, down = ([label for label in _labels(edge) if label] for edge in edges)
+    filled_rows = (cells[1:] != "").any(1).sum()
+    is_full = all(cells[0, 1 : len(across) + 1]) and len(across) == len(down) == filled_rows > 0
+    if _NUMBER.fullmatch(corner) or not is_full or not all(map(str.isdigit, across)):
         return False
-    if cells[0, 0]:
-        return True
-    if not all(cells[0, 1 : len(across) + 1]):
-        return False
+    if corner:  # A word there may also be the first of the rows' own labels.
+        return not any(map(_is_text, down))
+    alike = sorted(across) == sorted(down) == sorted(set(down))
     like_distances = not any(cells.diagonal()) and np.array_equal(cells, cells.T)
-    if like_distances or not _counts_up(across):
+    if alike and _counts_up(across) and not like_distances:
+        return True
+    counted = len(down) > 1 and (_counts_up(across) or _counts_up(down))
+    if (alike or counted) and not any(map(_is_text, down)):
         raise InputError(
             f"line {line} and the first column could be labels or rewards; "
             f"start that line with a word if they are labels, or with {NO_DOOR} if not"
         )
-    return True
+    return False
 
 
 def _numbers(cells: np.ndarray, lines: np.ndarray, delimiter: str) -> np.ndarray:

@@ -96,17 +96,22 @@ def from_outcomes(
         terminal: `[S]` flags of the states whose entry ends the episode.
         names: What to call the states.
     """
-    columns = _columns(state, action, next_state, probability, reward, terminated)
+    columns = _columns(
+        state, action, next_state, probability, reward, as_flags("terminated", terminated)
+    )
     state, action, next_state, probability, reward, terminated = columns
     num_states, num_actions = shape or (max(state.max(), next_state.max()) + 1, action.max() + 1)
     size = require_size(num_states, num_actions)
+    names = () if names is None else tuple(map(str, names))
+    if len(names) not in (0, num_states):
+        raise InputError(f"there are {len(names)} names, for {num_states} states")
     _require_indices("state", state, num_states)
     _require_indices("action", action, num_actions)
     _require_indices("next state", next_state, num_states)
 
     pair = state * num_actions + action
     allowed = (np.bincount(pair, minlength=size) > 0).reshape(num_states, num_actions)
-    ends = ~allowed.any(1) | _per_state("terminal", terminal, num_states, 0).astype(bool)
+    ends = ~allowed.any(1) | as_flags("terminal", _per_state("terminal", terminal, num_states, 0))
     used = ~ends[state]
     sums = np.bincount(pair, probability, size)
     for wrong, fault, values in [
@@ -151,7 +156,7 @@ def from_outcomes(
         start_threshold=start_threshold if np.ptp(start_probability) else None,
         most_outcomes=int(counts.max()),
         all_allowed=bool(allowed.all()),
-        names=tuple(names) if names else None,
+        names=names or None,
     )
 
 
@@ -164,6 +169,14 @@ def require_size(num_states: int, num_actions: int) -> int:
             f"{MAX_PAIRS:,} pairs that a finite MDP can have"
         )
     return size
+
+
+def as_flags(name: str, values: ArrayLike) -> np.ndarray:
+    """Booleans, from nothing but zeros and ones."""
+    values = np.asarray(values)
+    if not np.array_equal(values, values.astype(bool)):
+        raise InputError(f"{name} must hold only flags: true or false, 1 or 0")
+    return values.astype(bool)
 
 
 def _columns(*given: Any) -> list[np.ndarray]:

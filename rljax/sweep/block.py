@@ -10,6 +10,7 @@ import numpy as np
 from rljax import loop
 from rljax.sweep.grid import Run, Variant
 from rljax.sweep.groups import Group, as_array
+from rljax.sweep.layout import Layout
 from rljax.sweep.programs import Carry, compile_programs
 from rljax.types import PyTree
 
@@ -84,7 +85,7 @@ class Block:
 
 
 def make_blocks(
-    wave: Sequence[Run], groups: Mapping[Variant, Group], block_width: int, num_seeds: int
+    wave: Sequence[Run], groups: Mapping[Variant, Group], layout: Layout, num_seeds: int
 ) -> Iterator[Block]:
     """Cuts a wave into blocks, and deals them out to the devices."""
     members: dict[Group, list[Run]] = {}
@@ -93,6 +94,7 @@ def make_blocks(
     devices = itertools.cycle(jax.local_devices())
     placed: dict[tuple[int, Any], jax.Array] = {}
     for group, runs in members.items():
-        width = min(block_width, len(group.variants) * num_seeds)
+        width, size = layout.block_width, len(group.variants) * num_seeds
+        width = width if layout.is_padded else min(width, size)
         for first in range(0, len(runs), width):
             yield Block(runs[first : first + width], width, group, next(devices), placed)

@@ -1,7 +1,7 @@
 """How runs are spread over memory and devices."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +21,7 @@ class Layout(NamedTuple):
 
     wave_size: int
     block_width: int
+    is_padded: bool  # Whether a group of fewer runs is still vmapped at the whole width.
 
 
 def count_cores() -> int:
@@ -36,13 +37,16 @@ def require_memory(what: str, needed: int, available: int | None = None) -> None
         raise InputError(f"{what} needs {_size(needed)} of memory, and there is {_size(available)}")
 
 
-def plan(groups: Iterable[Group], num_runs: int, resources: Resources) -> Layout:
+def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layout:
     """Makes waves as large as memory allows, and as even as possible."""
     devices = jax.local_devices()
     on_cpu = devices[0].platform == "cpu"
     memory = psutil.virtual_memory().total if on_cpu else devices[0].memory_stats()["bytes_limit"]
     run_bytes = max(_bytes(group.carry) for group in groups)
     require_memory("one run", run_bytes, memory)
+    require_memory("vmap_width", run_bytes * (resources.vmap_width or 1), memory)
+    evaluation_bytes = max(_evaluation_bytes(group) for group in groups)
+    require_memory("eval_episodes", evaluation_bytes, memory)
 
     budget = memory * _SHARE_FOR_STATES
     if resources.max_memory_gb is not None:
@@ -52,7 +56,13 @@ def plan(groups: Iterable[Group], num_runs: int, resources: Resources) -> Layout
     wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
     # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
     width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / len(devices)))
-    return Layout(wave_size, min(width, wave_size))
+    return Layout(wave_size, width, resources.vmap_width is not None)
+
+
+def _evaluation_bytes(group: Group) -> int:
+    """Episodes are played side by side, and a step holds a few copies of each."""
+    one_episode = _bytes(group.carry.state.episodes) // group.variants[0].agent.num_envs
+    return 4 * one_episode * group.signature.eval_episodes
 
 
 def _bytes(tree: Any) -> int:

@@ -28,7 +28,7 @@ class Runner:
 
     def __init__(self, grid: Grid, budget: Budget, resources: Resources) -> None:
         self.seconds = {"compile": 0.0, "train": 0.0}
-        self.grid, self.budget = grid, budget
+        self.grid, self.budget, self.resources = grid, budget, resources
         self._log_steps = logging_steps(grid.variants, budget)
         count = len(self._log_steps)
         evals = min(budget.num_evals, count)
@@ -57,9 +57,9 @@ class Runner:
 
     def load_wave(self) -> None:
         """Makes the current wave's blocks, still without their state."""
-        runs, width = self.grid.runs[self.wave], self.layout.block_width
+        runs, num_seeds = self.grid.runs[self.wave], len(self.grid.seeds)
         with self._timing("compile"):
-            self.blocks = list(make_blocks(runs, self.groups, width, len(self.grid.seeds)))
+            self.blocks = list(make_blocks(runs, self.groups, self.layout, num_seeds))
 
     def chunks(self) -> Iterator[Report]:
         """Trains to the end. At each report, the state is whole and can be saved."""

@@ -29,7 +29,7 @@ def restore(runner: Runner, arrays: Mapping[str, np.ndarray]) -> None:
     history.columns.update(saved["metrics"])  # In place, since JAX sorts a dict's keys.
     history.rows, history.diverged = saved["rows"], saved["diverged"]
     runner.first_run, runner.steps, *layout = saved["position"].tolist()
-    runner.layout = Layout(*layout)
+    runner.layout = _kept_layout(runner, Layout(*layout))
     runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
     for run in runner.grid.runs[: runner.first_run]:
         if not history.diverged[run.number]:
@@ -40,6 +40,18 @@ def restore(runner: Runner, arrays: Mapping[str, np.ndarray]) -> None:
     for index, block in enumerate(runner.blocks):
         carry = _read(arrays, f"blocks/{index}", block.group.carry, block.leading_shape)
         block.carry = jax.device_put(carry, block.device)
+
+
+def _kept_layout(runner: Runner, saved: Layout) -> Layout:
+    """A checkpoint holds whole blocks of a whole wave, so neither can change."""
+    asked, planned = runner.resources, runner.layout
+    if asked.vmap_width not in (None, saved.block_width):
+        raise InputError(f"cannot resume with another vmap_width than {saved.block_width}")
+    if asked.max_memory_gb is not None and planned.wave_size < saved.wave_size and not runner.done:
+        raise InputError(
+            f"max_memory_gb is too low: the checkpoint holds {saved.wave_size} runs at once"
+        )
+    return saved
 
 
 def _bookkeeping(runner: Runner) -> dict[str, PyTree]:

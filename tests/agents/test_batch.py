@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import rljax
 from rljax import agents, linear, mdp
@@ -27,6 +28,24 @@ def test_lstd_reaches_the_analytic_fixed_point(features, off_policy):
     np.testing.assert_allclose(x @ run.params[:, 0], expected, atol=0.02)
 
 
+def test_lstd_keeps_its_precision_over_a_long_horizon():
+    (run,) = rljax.train(agents.LSTD(gamma=0.999, ridge=1e-4), "Rooms", 1_000_000, num_evals=1).runs
+    exact = mdp.policy_evaluation(run.env.table, None, 0.999).v
+    np.testing.assert_allclose(run.params[:, 0], exact, rtol=0.02)
+
+
+def test_a_random_regressor_inside_a_pipeline_fits_alike_twice():
+    x, rewards = np.random.default_rng(0).random((2, 50, 1))
+    data = x, np.zeros(50, int), rewards[:, 0], np.zeros(50), x
+    regressor = make_pipeline(ExtraTreeRegressor(max_depth=2))
+    fits = [linear.fitted_q_iteration(regressor, *data, num_actions=1, iterations=1) for _ in "ab"]
+    np.testing.assert_array_equal(fits[0](x), fits[1](x))
+
+
+class Unhashable(DecisionTreeRegressor):
+    __hash__ = None
+
+
 BATCH = {
     "gamma": 0.8,
     "epsilon_end": 1.0,
@@ -43,7 +62,7 @@ BATCH = {
         agents.LSPI(ridge=1e-4, features=linear.Lookup(np.eye(6)), **BATCH),
         agents.FittedQ(**BATCH),
         agents.FittedQ(regressor="trees", features="one_hot", **BATCH),
-        agents.FittedQ(regressor=DecisionTreeRegressor(), features="raw", **BATCH),
+        agents.FittedQ(regressor=Unhashable(), features="raw", **BATCH),
     ],
     ids=["LSPI", "LSPI, dense", "FQI", "FQI, trees", "FQI, own regressor"],
 )

@@ -100,3 +100,22 @@ def test_a_learning_rate_that_would_be_ignored_is_refused():
         rljax.train(
             DQN(optimizer=optax.adam(1e-3)), "CartPole-v1", 10, sweep={"learning_rate": [1, 2]}
         )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"loss": optax.huber_loss}, "loss must be text"),
+        ({"optimizer": None}, "optimizer must be text"),
+        ({"network": nn.Dense}, "network must be an instance of a Flax module"),
+    ],
+)
+def test_an_object_that_would_be_ignored_is_refused(changes, message):
+    with refused(message):
+        rljax.train(SMALL_DQN.replace(**changes), "CartPole-v1", 10)
+
+
+def test_an_optimizer_that_accumulates_steps_learns():
+    agent = SMALL_DQN.replace(optimizer=optax.MultiSteps(optax.adam(1e-2), 2), gamma=0.5)
+    (run,) = rljax.train(agent, "Probe/Match", 3000).runs
+    assert run.eval_return == 1

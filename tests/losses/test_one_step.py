@@ -80,3 +80,9 @@ def test_regression_losses():
     np.testing.assert_allclose(losses.l2_loss(errors, errors + 2), 2.0)
     slopes = jax.grad(lambda x: losses.huber_loss(x).sum())(errors)
     np.testing.assert_allclose(slopes, [-1, -0.5, 0, 1, 1])
+
+
+def test_actions_out_of_range_are_picked_as_jax_indexes_them():
+    values, actions = jnp.array([1.0, 2.0, 3.0]), jnp.array([-1, -3, 7])
+    assert losses.select_action(jnp.tile(values, (3, 1)), actions).tolist() == [3, 1, 3]
+    assert [losses.select_action(values, action) for action in actions] == [3, 1, 3]

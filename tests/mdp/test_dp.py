@@ -88,3 +88,30 @@ def test_a_million_states_take_memory_in_proportion():
     assert mdp.value_iteration(table, 0.5, tolerance=1e-3).v[-3:].tolist() == [-1.5, -1, 0]
     with refused("10,000,000,000 states × 4 actions are more than"):
         rljax.envs.OpenGridworld(size=100_000)
+
+
+def test_an_unpaid_loop_without_discounting_gives_the_truth_or_an_error():
+    tempting = mdp.from_reward_matrix([[0, 5, -1], [-1, -1, -10], [-1, -1, -1]])
+    hole = rljax.envs.Gridworld(map="S.H", step_reward=0.0).table
+    walk = rljax.envs.RandomWalk(left_reward=-1.0).table
+    for solve, table in (mdp.value_iteration, tempting), (mdp.policy_iteration, hole):
+        with refused("a loop that pays nothing leaves the value of state 0 unsettled"):
+            solve(table, 1.0)
+        np.testing.assert_allclose(solve(walk, 1.0).v, 1)
+    assert mdp.value_iteration(hole, 1.0).v.tolist() == [0, 0, 0]
+
+
+@optimal_solvers
+def test_a_distant_reward_reaches_the_start(solve):
+    table = rljax.envs.Gridworld(map=f"S{'.' * 200}G", step_reward=0.0, goal_reward=1.0).table
+    assert solve(table, 0.8).policy[0].tolist() == [0, 1, 0, 0]
+
+
+def test_wind_does_not_blow_through_a_wall():
+    table = rljax.envs.Gridworld(map="G./#./S.", wind=(1, 0)).table
+    assert table.next_state.reshape(6, 4)[4].tolist() == [4, 3, 4, 4]
+
+
+def test_a_ragged_matrix_gets_its_row_named():
+    with refused("row 1 has 1 rewards, for 2 states"):
+        mdp.from_reward_matrix([[0, 1], [2]])

@@ -63,6 +63,11 @@ class Linear(Agent):
 
     def check(self, env: Environment) -> None:
         """Refuses continuous actions, and features that do not fit the observations."""
+        if not isinstance(self.basis, Features):
+            raise InputError(
+                "features must be a name or an instance of rljax.linear.Features, such as "
+                f"Lookup(matrix), not {type(self.features).__name__}"
+            )
         size = self.basis.size(env.observation_space)
         if size * count_actions(self, env) >= INT32_MAX:
             raise InputError(

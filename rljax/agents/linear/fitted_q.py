@@ -43,8 +43,9 @@ class FittedQ(BatchControl):
     def check(self, env: Environment) -> None:
         """Also refuses a regressor that is not installed, or that lacks a method."""
         super().check(env)
-        if not all(hasattr(_built(self.regressor), name) for name in ("fit", "predict")):
-            raise InputError(f"a regressor needs fit and predict, unlike {self.regressor!r}")
+        built = _built(self.regressor)
+        if isinstance(built, type) or not (hasattr(built, "fit") and hasattr(built, "predict")):
+            raise InputError(f"a regressor needs fit and predict, on an instance, not {built!r}")
 
     def init(self, key: Array, context: Context) -> LinearState:
         """Starts with no data, where every value is zero."""
@@ -90,18 +91,21 @@ def _built(regressor: str | Regressor) -> Any:
 
 
 _MODELS_KEPT = 64
-_models: dict[Any, FittedValues] = {}  # The least recently used comes first.
+# The least recently used comes first. A regressor may be unhashable, so its id stands for it, and
+# it is kept beside its fit so that the id stays its own.
+_models: dict[Any, tuple[FittedValues, Any]] = {}
 
 
 def _model(regressor: str | Regressor, num_actions: int, data: Any) -> FittedValues:
     """The fit to a `Dataset`, which is kept while it is in use."""
-    key = regressor, num_actions, data.digest.tobytes()
-    _models[key] = _models.pop(key, None) or FittedValues(
-        _built(regressor), data.inputs, data.actions, data.targets, num_actions
-    )
+    key = id(regressor), num_actions, data.digest.tobytes()
+    if key not in _models:
+        fit = FittedValues(_built(regressor), data.inputs, data.actions, data.targets, num_actions)
+        _models[key] = fit, regressor
+    _models[key] = _models.pop(key)
     if len(_models) > _MODELS_KEPT:
         del _models[next(iter(_models))]
-    return _models[key]
+    return _models[key][0]
 
 
 def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: Any) -> np.ndarray:
