@@ -29,19 +29,19 @@ def _length(tree: Any) -> int:
     return jax.tree.leaves(tree)[0].shape[0]
 
 
+def _apart(x: Any) -> Any:
+    # XLA can miscompile a shifted in-place update that is next to a reshape (xla#49176).
+    return jax.lax.optimization_barrier(x) if jnp.size(x) > 1 else x
+
+
 def only_row(tree: T) -> T:
     """Drops leading axes of length one."""
-    return jax.tree.map(lambda x: x.reshape(x.shape[1:]), tree)
+    return jax.tree.map(lambda x: _apart(x.reshape(x.shape[1:])), tree)
 
 
 def as_row(tree: T) -> T:
     """Adds a leading axis of length one."""
-
-    def lead(x: Any) -> jax.Array:
-        # XLA can miscompile a shifted in-place update that a reshape follows (xla#49176).
-        return jnp.expand_dims(jax.lax.optimization_barrier(x) if jnp.size(x) > 1 else x, 0)
-
-    return jax.tree.map(lead, tree)
+    return jax.tree.map(lambda x: jnp.expand_dims(_apart(x), 0), tree)
 
 
 def map_rows(function: Callable[..., T], *args: Any) -> T:

@@ -108,7 +108,9 @@ class _Sweeps:
             self.residuals.append(max(change.max(), -change.min()))
             self.converged = self.residuals[-1] <= self._tolerance * max(v.max(), -v.min())
             # A tiny change still matters to the policy if it is the first news of a reward.
-            self.converged = self.converged and np.count_nonzero(v) <= np.count_nonzero(old)
+            self.converged = self.converged and int(np.count_nonzero(v)) <= int(
+                np.count_nonzero(old)
+            )
         return v
 
 
