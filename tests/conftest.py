@@ -13,7 +13,7 @@ hypothesis.settings.load_profile("quick")
 
 
 def pytest_configure(config):
-    """Gives this session, its workers and its subprocesses one cache of compiled programs."""
+    """Gives pytest, its workers and its subprocesses one cache of compiled programs."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="rljax-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
