@@ -49,10 +49,7 @@ PRESETS: rljax.cli.Presets = {
     },
     ("CartPole-v1", "fqi_trees"): {"gamma": 0.99, "epsilon_end": 0.5},
     ("Baird", "td0|td_lambda|tdc|lstd|gradient_mc"): {
-        "features": rljax.linear.Lookup(Baird.FEATURES),
-        "initial_weights": Baird.WEIGHTS,
-        "policy": Baird.POLICY,
-        "behaviour": Baird.BEHAVIOUR,
+        **Baird.agent_settings(),
         "learning_rate": 0.005,
         "learning_rate_decay": 0.0,
         "correction_rate": 10.0,

@@ -5,10 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from rljax.cli.errors import short_errors
-from rljax.cli.flags import HELP_FLAGS, Flags
-from rljax.errors import InputError
+from rljax.cli.flags import HELP_FLAGS, Flags, out_folder
 from rljax.figures import FIGURES
-from rljax.files import user_path
 from rljax.io import plots
 from rljax.process import tune_process
 from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
@@ -33,10 +31,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if HELP_FLAGS.intersection(argv):
             print(flags.help({}).lstrip())
             sys.exit(0)
-        if not command.out:
-            raise InputError("--out needs a folder")
+        folder = out_folder(command.out)
         tune_process(one_thread_per_run=True)
-        folder = user_path(command.out)
         folder.mkdir(parents=True, exist_ok=True)
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
         for name in FIGURES if command.figure == "all" else [command.figure]:

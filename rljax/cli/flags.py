@@ -4,11 +4,13 @@ import re
 import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from rljax.errors import InputError, unknown
+from rljax.files import user_path
 from rljax.settings import Setting, settings_of
 
 HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
@@ -86,6 +88,13 @@ def _usage(setting: Setting, default: Any) -> str:
     if not isinstance(default, str | int | float):
         default = "none" if default is None else type(default).__name__
     return f"--{setting.name.rstrip('_')}={default}"
+
+
+def out_folder(text: str) -> Path:
+    """Reads `--out`."""
+    if not text:  # Most likely an unset shell variable.
+        raise InputError("--out needs a folder")
+    return user_path(text)
 
 
 def split_assignments(flag: str, texts: Sequence[str]) -> dict[str, str]:

@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 
 from rljax import envs
 from rljax.cli.family import Family
-from rljax.cli.flags import split_assignments
+from rljax.cli.flags import out_folder, split_assignments
 from rljax.errors import InputError
-from rljax.files import user_path
 from rljax.io import config
 from rljax.settings import (
     NON_NEGATIVE,
@@ -60,9 +59,7 @@ class Request(NamedTuple):
 
 def resolve(family: Family, given: dict[str, Any]) -> Request:
     """Fills in what the flags leave open, and checks the whole."""
-    if given.get("out") == "":  # Most likely an unset shell variable.
-        raise InputError("--out needs a folder")
-    out = None if given.get("out") is None else user_path(given["out"])
+    out = None if given.get("out") is None else out_folder(given["out"])
     resume = given.get("resume", False)
     saved: config.Config = {}
     if resume and out and (out / config.FILE_NAME).exists():

@@ -1,6 +1,7 @@
 """Small MDPs that each make one point. Numbers refer to Sutton and Barto, second edition."""
 
 import functools
+from typing import Any
 
 import jax
 import numpy as np
@@ -8,6 +9,7 @@ from jax import Array
 
 from rljax.envs.finite import FiniteEnvironment, FiniteMDP
 from rljax.envs.timed import time_limit
+from rljax.linear.features import Lookup
 from rljax.mdp.forms import NO_DOOR, from_reward_matrix
 from rljax.mdp.table import Table, from_outcomes, require_size
 from rljax.settings import POSITIVE, setting
@@ -83,6 +85,16 @@ class Baird(FiniteEnvironment):
     WEIGHTS = np.array([1.0, 1, 1, 1, 1, 1, 10, 1])
     POLICY = np.array([0.0, 1.0])
     BEHAVIOUR = np.array([6 / 7, 1 / 7])
+
+    @classmethod
+    def agent_settings(cls) -> dict[str, Any]:
+        """The fields that pose this problem to a prediction agent."""
+        return {
+            "features": Lookup(cls.FEATURES),
+            "initial_weights": cls.WEIGHTS,
+            "policy": cls.POLICY,
+            "behaviour": cls.BEHAVIOUR,
+        }
 
     def tabulate(self) -> Table:
         """Works on `[state, next state]` arrays."""

@@ -8,7 +8,6 @@ from rljax import agents, envs
 from rljax.envs import Baird
 from rljax.episodes import train_episodes
 from rljax.io.plots import new_figure
-from rljax.linear import Lookup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,12 +43,7 @@ def cost_to_go(seed: int = 0, num_seeds: int = 1) -> "Figure":
 
 def baird(seed: int = 0, num_seeds: int = 100) -> "Figure":
     """Figures 11.2 and 11.5: off-policy TD diverges on Baird's counterexample, and TDC does not."""
-    problem: dict[str, Any] = {
-        "features": Lookup(Baird.FEATURES),
-        "initial_weights": Baird.WEIGHTS,
-        "policy": Baird.POLICY,
-        "behaviour": Baird.BEHAVIOUR,
-    }
+    problem = Baird.agent_settings()
     learners = {
         "Off-policy TD(0), α = 0.01": agents.TD0(learning_rate=0.01, **problem),
         "TDC, α = 0.005, β = 0.05": agents.TDC(learning_rate=0.005, correction_rate=10, **problem),

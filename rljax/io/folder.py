@@ -1,6 +1,7 @@
 """The run folder: config, metrics, checkpoint, summary, values and pictures."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -111,7 +112,7 @@ class RunFolder:
         runner = self._runner
         if (self.path / CHECKPOINT).exists():
             arrays = files.read_arrays(self.path / CHECKPOINT)
-            if str(arrays.get("run_id")) != self._run_id():
+            if str(arrays.get("run_id")) != self._run_id:
                 raise InputError(f"{self.path / CHECKPOINT} is from another run than its config")
             snapshot.restore(runner, arrays)
         elif (self.path / SUMMARY).exists():
@@ -128,6 +129,7 @@ class RunFolder:
             for first in range(0, runner.wave.stop, size):
                 file.write(to_csv(runner.history.table(slice(first, first + size))))
 
+    @functools.cached_property
     def _run_id(self) -> str:
         """A digest of the saved settings, which ties a checkpoint to its folder."""
         saved = config.read(self.path)
@@ -136,5 +138,5 @@ class RunFolder:
     def _save_checkpoint(self) -> None:
         with files.replacing(self.path / CHECKPOINT) as file:
             np.savez(
-                file, allow_pickle=False, run_id=self._run_id(), **snapshot.capture(self._runner)
+                file, allow_pickle=False, run_id=self._run_id, **snapshot.capture(self._runner)
             )
