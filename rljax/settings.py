@@ -5,6 +5,7 @@ Flags, `--help`, sweeps and validation are all generated from these fields.
 
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
 import types
@@ -60,6 +61,21 @@ def derived(*, static: bool = False) -> Any:
     """Declares a field that `__post_init__` works out from the others. It is not a setting."""
     options: Any = {"default": None, "repr": False, "kw_only": True, "metadata": {"derived": True}}
     return struct.field(pytree_node=not static, **options)
+
+
+class Configurable(struct.PyTreeNode):
+    """A frozen pytree of settings. A subclass changes a default by assigning it: `gamma = 0.9`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        annotations = inspect.get_annotations(cls)
+        for base in cls.__mro__[1:]:
+            for name, field in vars(base).get("__dataclass_fields__", {}).items():
+                value = vars(cls).get(name, field)
+                if not isinstance(value, dataclasses.Field):
+                    setattr(cls, name, dataclasses.field(default=value, metadata=field.metadata))
+                    annotations.setdefault(name, field.type)
+        cls.__annotations__ = annotations
+        super().__init_subclass__(**options)
 
 
 def own_fields(owner: Any) -> list[dataclasses.Field]:

@@ -40,6 +40,9 @@ class Box:
     high: ArrayLike | tuple[ArrayLike, ...]
     shape: tuple[int, ...]
     dtype: DTypeLike = np.float32
+    # Whether the last axis holds an episode's latest frames, oldest first, with its first frame
+    # standing in for those before it. Replay then keeps each frame once.
+    is_frame_stack: bool = False
 
     def __repr__(self) -> str:
         return f"Box(shape={self.shape})"

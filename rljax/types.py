@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from rljax.errors import InputError
-from rljax.settings import POSITIVE, setting
+from rljax.settings import POSITIVE, Configurable, setting
 from rljax.spaces import Discrete, Space
 
 PyTree = Any
@@ -49,7 +49,7 @@ class Transition(NamedTuple):
         return jnp.where(self.terminated, 0.0, gamma)
 
 
-class Environment(struct.PyTreeNode):
+class Environment(Configurable):
     """A frozen pytree of parameters, with pure `reset` and `step` for one instance.
 
     It never resets itself, so it also serves as a model to plan in.
@@ -104,7 +104,7 @@ class AgentState(Protocol):
         """All that `act` reads. It is the part that a finished run keeps."""
 
 
-class Agent(struct.PyTreeNode):
+class Agent(Configurable):
     """A frozen pytree of hyperparameters, with pure `init`, `act` and `update`."""
 
     # The shape of a rollout. An agent that lets users choose redeclares these as settings.

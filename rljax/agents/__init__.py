@@ -1,17 +1,19 @@
 """Agents: frozen pytrees of hyperparameters with pure `init`, `act` and `update`."""
 
-from rljax.agents.dqn import DQN
+from rljax.agents.dqn import DQN, Rainbow
 from rljax.agents.linear.batch import LSPI, LSTD
 from rljax.agents.linear.eligibility import QLambda, SarsaLambda, TDLambda, TrueOnlineSarsa
 from rljax.agents.linear.fitted_q import FittedQ
 from rljax.agents.linear.multistep import MonteCarloControl, MonteCarloPrediction, NStepSarsa
 from rljax.agents.linear.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from rljax.agents.linear.td import TD0, TDC
+from rljax.agents.pqn import PQN
 
 __all__ = [
     "DQN",
     "LSPI",
     "LSTD",
+    "PQN",
     "TD0",
     "TDC",
     "DoubleQLearning",
@@ -22,6 +24,7 @@ __all__ = [
     "NStepSarsa",
     "QLambda",
     "QLearning",
+    "Rainbow",
     "Sarsa",
     "SarsaLambda",
     "TDLambda",

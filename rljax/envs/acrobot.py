@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.envs.angles import wrap
-from rljax.envs.timed import TimedEnvironment, time_limit
+from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
 
@@ -17,7 +17,7 @@ _MAX_SPINS = 4 * math.pi, 9 * math.pi
 class Acrobot(TimedEnvironment):
     """Twists the elbow until the tip is a link's length above the shoulder; each step costs 1."""
 
-    max_steps: int = time_limit(500)
+    max_steps = 500
     gravity: float = setting(9.8, "Gravity, in m/s².")
     link_mass: float = setting(1.0, "Each link's mass, in kg.", POSITIVE)
     link_length: float = setting(1.0, "Each link's length, in m.", POSITIVE)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.envs.timed import TimedEnvironment, time_limit
+from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
 
@@ -14,7 +14,7 @@ from rljax.spaces import Box, Discrete
 class CartPole(TimedEnvironment):
     """Observes position, velocity, angle and spin; pushes left or right; earns 1 a step."""
 
-    max_steps: int = time_limit(500)
+    max_steps = 500
     gravity: float = setting(9.8, "Gravity, in m/s².")
     cart_mass: float = setting(1.0, "The cart's mass, in kg.", POSITIVE)
     pole_mass: float = setting(0.1, "The pole's mass, in kg.", POSITIVE)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from rljax.envs.finite import FiniteEnvironment
-from rljax.envs.timed import time_limit
 from rljax.errors import InputError
 from rljax.mdp.table import Table, from_outcomes, require_size
 from rljax.settings import POSITIVE, UNIT, setting
@@ -83,7 +82,7 @@ class Gridworld(FiniteEnvironment):
 class OpenGridworld(Gridworld):
     """An empty square, from one corner to the other. It ignores `map`."""
 
-    max_steps: int = time_limit(10_000)
+    max_steps = 10_000
     size: int = setting(10, "Cells along a side.", POSITIVE, static=True)
 
     @property

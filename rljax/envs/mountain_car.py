@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.envs.timed import TimedEnvironment, time_limit
+from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete, Space
 
@@ -15,7 +15,7 @@ _LEFT_WALL, _RIGHT_WALL = -1.2, 0.6
 class MountainCar(TimedEnvironment):
     """Observes position and velocity; drives left, coasts or drives right; each step costs 1."""
 
-    max_steps: int = time_limit(200)
+    max_steps = 200
     force: float = setting(0.001, "The engine's acceleration.")
     gravity: float = setting(0.0025, "The slope's greatest acceleration.")
     max_speed: float = setting(0.07, "The speed limit.", POSITIVE)
@@ -52,7 +52,7 @@ class MountainCar(TimedEnvironment):
 class MountainCarContinuous(MountainCar):
     """The same valley with a throttle: the flag pays 100, and each step costs 0.1 × action²."""
 
-    max_steps: int = time_limit(999)
+    max_steps = 999
     force: float = setting(0.0015, "The engine's acceleration at full throttle.")
     goal: float = setting(0.45, "The position of the flag.")
 

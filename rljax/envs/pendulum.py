@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.envs.angles import wrap
-from rljax.envs.timed import TimedEnvironment, time_limit
+from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box
 
@@ -13,7 +13,7 @@ from rljax.spaces import Box
 class Pendulum(TimedEnvironment):
     """Applies a torque, and pays for angle, spin and effort. It never terminates."""
 
-    max_steps: int = time_limit(200)
+    max_steps = 200
     gravity: float = setting(10.0, "Gravity, in m/s².")
     mass: float = setting(1.0, "The rod's mass, in kg.", POSITIVE)
     length: float = setting(1.0, "The rod's length, in m.", POSITIVE)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.envs.timed import TimedEnvironment, time_limit
+from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
 
@@ -39,7 +39,7 @@ class Delay(_Probe):
 class Counter(_Probe):
     """Tests resets and statistics. Counts its steps, pays 1 for each, and is only truncated."""
 
-    max_steps: int = time_limit(3)
+    max_steps = 3
 
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, float, bool]:
         """Counts, whatever the action."""
@@ -49,7 +49,7 @@ class Counter(_Probe):
 class Endless(_Probe):
     """Tests bootstrapping at a time limit. Pays 1 a step in one state: Q = 1 / (1 - γ)."""
 
-    max_steps: int = time_limit(3)
+    max_steps = 3
 
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, float, bool]:
         """Stays, whatever the action."""

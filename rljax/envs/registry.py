@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rljax.envs import gridworld, probes, textbook
+from rljax.envs import gridworld, minatar, probes, textbook
 from rljax.envs.acrobot import Acrobot
 from rljax.envs.cartpole import CartPole
 from rljax.envs.finite import FiniteMDP
@@ -38,6 +38,11 @@ _BUILT_IN: dict[str, Callable[[], Environment]] = {
     "RandomWalk": textbook.RandomWalk,
     "MaximizationBias": textbook.MaximizationBias,
     "Baird": textbook.Baird,
+    "MinAtar/Asterix": minatar.Asterix,
+    "MinAtar/Breakout": minatar.Breakout,
+    "MinAtar/Freeway": minatar.Freeway,
+    "MinAtar/Seaquest": minatar.Seaquest,
+    "MinAtar/SpaceInvaders": minatar.SpaceInvaders,
     "Probe/Counter": probes.Counter,
     "Probe/Delay": probes.Delay,
     "Probe/Endless": probes.Endless,

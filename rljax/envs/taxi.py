@@ -3,7 +3,6 @@
 import numpy as np
 
 from rljax.envs.finite import FiniteEnvironment
-from rljax.envs.timed import time_limit
 from rljax.mdp.table import Table, from_outcomes
 
 _STOPS = np.array([(0, 0), (0, 4), (4, 0), (4, 3)])
@@ -18,7 +17,7 @@ class Taxi(FiniteEnvironment):
     A step costs 1, a pointless pick-up or drop-off costs 10, and a delivery pays 20.
     """
 
-    max_steps: int = time_limit(200)
+    max_steps = 200
 
     def tabulate(self) -> Table:
         """Works on `[state, action]` arrays."""

@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 
 from rljax.envs.finite import FiniteEnvironment, FiniteMDP
-from rljax.envs.timed import time_limit
 from rljax.linear.features import Lookup
 from rljax.mdp.forms import NO_DOOR, from_reward_matrix
 from rljax.mdp.table import Table, from_outcomes, require_size
@@ -37,7 +36,7 @@ def rooms(episodic: bool = False) -> FiniteMDP:
 class RandomWalk(FiniteEnvironment):
     """Goes left or right from the middle of a line, until it leaves (examples 6.2, 7.1 and 9.1)."""
 
-    max_steps: int = time_limit(10_000)
+    max_steps = 10_000
     size: int = setting(5, "States on the line.", POSITIVE, static=True)
     jump: int = setting(1, "A move's length is uniform from 1 to this.", POSITIVE, static=True)
     left_reward: float = setting(0.0, "The reward for leaving on the left.", static=True)

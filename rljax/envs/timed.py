@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.settings import POSITIVE, setting
 from rljax.types import Environment, PyTree, Step
 
 
@@ -48,8 +47,3 @@ class TimedEnvironment(Environment):
             truncated=time >= self.max_steps,
         )
         return TimedState(world, time), step
-
-
-def time_limit(steps: int) -> int:
-    """Redeclares `max_steps` with an environment's own default."""
-    return setting(steps, "Steps after which an episode is truncated.", POSITIVE, static=True)

@@ -4,6 +4,13 @@ A suffix gives an argument's time: `q_tm1` is at t - 1, `r_t` at t. `discount_t`
 where the step terminated. A truncated step keeps its γ.
 """
 
+from rljax.losses.distributional import (
+    categorical_double_q_learning,
+    categorical_l2_project,
+    categorical_q_learning,
+    quantile_q_learning,
+    quantile_regression_loss,
+)
 from rljax.losses.one_step import (
     double_q_learning,
     expected_sarsa,
@@ -13,7 +20,7 @@ from rljax.losses.one_step import (
     td_learning,
     td_target,
 )
-from rljax.losses.regression import huber_loss, l2_loss
+from rljax.losses.regression import huber_loss, importance_weights, l2_loss
 from rljax.losses.returns import (
     discounted_returns,
     generalized_advantages,
@@ -23,16 +30,22 @@ from rljax.losses.returns import (
 )
 
 __all__ = [
+    "categorical_double_q_learning",
+    "categorical_l2_project",
+    "categorical_q_learning",
     "discounted_returns",
     "double_q_learning",
     "expected_sarsa",
     "generalized_advantages",
     "huber_loss",
+    "importance_weights",
     "l2_loss",
     "lambda_returns",
     "n_step_returns",
     "q_lambda_returns",
     "q_learning",
+    "quantile_q_learning",
+    "quantile_regression_loss",
     "sarsa",
     "select_action",
     "td_learning",

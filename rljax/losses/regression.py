@@ -1,4 +1,4 @@
-"""Element-wise losses on an error."""
+"""Element-wise losses on an error, and their weights."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -20,3 +20,12 @@ def huber_loss(x: ArrayLike, delta: ArrayLike = 1.0) -> Array:
     size = jnp.abs(x)
     quadratic = jnp.minimum(size, delta)
     return quadratic * (size - 0.5 * quadratic)
+
+
+def importance_weights(probabilities: Array, exponent: ArrayLike) -> Array:
+    """The weights that undo prioritized sampling, `[B]`, the largest being 1 (Schaul et al., 2016).
+
+    `probabilities` are those with which the items were drawn, in any unit. An `exponent` of 1
+    corrects in full, and 0 not at all.
+    """
+    return (probabilities.min() / probabilities) ** exponent

@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, policies, schedules
+from rljax import losses, policies
+from rljax.agents.exploration import EpsilonGreedy
 from rljax.arrays import take
 from rljax.errors import InputError
 from rljax.linear import features as kinds
@@ -149,18 +150,8 @@ class Incremental(Linear):
         return self.learn(key, context, state, jax.tree.map(lambda x: x[0, 0], rollout))
 
 
-class Control(Linear):
+class Control(EpsilonGreedy, Linear):
     """Learns action values, and acts ε-greedily on them."""
-
-    epsilon_start: float = setting(1.0, "The chance of a random action at the start.", UNIT)
-    epsilon_end: float = setting(0.1, "The chance of a random action after annealing.", UNIT)
-    epsilon_fraction: float = setting(0.1, "The share of the run over which ε anneals.", UNIT)
-
-    def epsilon(self, context: Context) -> Array:
-        """The chance of a random action: zero in evaluation."""
-        return context.training * schedules.anneal(
-            self.epsilon_start, self.epsilon_end, context.progress, self.epsilon_fraction
-        )
 
     def choose(self, key: Array, context: Context, params: PyTree, obs: Array) -> Array:
         """Draws an ε-greedy action."""

@@ -1,4 +1,4 @@
-"""Experience replay: a `[time, env]` ring of any pytree."""
+"""A `[time, env]` ring of any pytree."""
 
 from typing import Any, Self
 
@@ -11,7 +11,10 @@ from rljax.errors import InputError
 
 
 class Replay(struct.PyTreeNode):
-    """The newest steps of each parallel environment. No operation's cost grows with capacity."""
+    """The newest steps of each parallel environment. No operation's cost grows with capacity.
+
+    A slot is an item's number, which it keeps until it is overwritten.
+    """
 
     data: Any  # Every leaf is [capacity, env, ...].
     head: jax.Array  # The row that is written next.
@@ -60,22 +63,27 @@ class Replay(struct.PyTreeNode):
         items = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), self.data)
         return items, jnp.arange(capacity * num_envs) < self.rows * num_envs
 
-    def sample(self, key: jax.Array, batch_size: int) -> Any:
-        """Draws items uniformly, with replacement: `[batch_size, ...]`."""
-        return self._read(keys.below(key, self.rows * self.shape[1], (batch_size,)))
+    def draw(self, key: jax.Array, batch_size: int, before: int = 0, after: int = 0) -> jax.Array:
+        """Draws slots uniformly, with replacement, `[batch_size]`.
 
-    def sample_windows(self, key: jax.Array, batch_size: int, length: int) -> Any:
-        """Draws runs of consecutive steps of one environment: `[length, batch_size, ...]`.
-
-        At least `length` rows must be stored. A window may span an episode's end, but never
-        the write head.
+        Each has at least `before` earlier and `after` later steps of its environment stored, so a
+        window of that reach never crosses the write head. There must be such a slot.
         """
-        capacity, num_envs = self.shape
-        starts = keys.below(key, (self.rows - length + 1) * num_envs, (batch_size,))
-        rows = self.head - self.rows + starts // num_envs + jnp.arange(length)[:, None]
-        return self._read(rows % capacity * num_envs + starts % num_envs)
+        num_envs = self.shape[1]
+        offsets = keys.below(key, (self.rows - before - after) * num_envs, (batch_size,))
+        return self.shift(offsets, self.head - self.rows + before)
 
-    def _read(self, index: jax.Array) -> Any:
+    def slots(self, positions: jax.Array) -> jax.Array:
+        """The slots, `[..., env]`, of the rows that lie so many steps after the oldest."""
+        return self.shift(jnp.arange(self.shape[1]), self.head - self.rows + positions[..., None])
+
+    def shift(self, slots: jax.Array, steps: jax.typing.ArrayLike) -> jax.Array:
+        """The slots that lie `steps` later in the same environments."""
+        capacity, num_envs = self.shape
+        return (slots + steps * num_envs) % (capacity * num_envs)
+
+    def read(self, slots: jax.Array) -> Any:
+        """The items in `slots`, whose axes lead each leaf."""
         return jax.tree.map(
-            lambda x: jax.lax.collapse(x, 0, 2).at[index].get(mode="promise_in_bounds"), self.data
+            lambda x: jax.lax.collapse(x, 0, 2).at[slots].get(mode="promise_in_bounds"), self.data
         )

@@ -1,0 +1,86 @@
+"""DQN's hyperparameters and choices. The defaults are the preset for CartPole."""
+
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from rljax.agents.exploration import EpsilonGreedy
+from rljax.agents.neural import Neural
+from rljax.errors import InputError
+from rljax.replay import Replay
+from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, Range, setting
+from rljax.types import Environment, count_actions
+
+_PACE = Range(lambda x: 1e-4 <= x <= 1e3, "in [0.0001, 1000]")
+_STEPS = Range(lambda x: 1 <= x <= 100, "from 1 to 100")
+_ATOMS = Range(lambda x: 2 <= x <= 1000, "from 2 to 1,000")
+
+
+class DQNSettings(EpsilonGreedy, Neural):
+    """The fields of `DQN`."""
+
+    gamma = 0.998
+    learning_rate = 1e-2
+    epsilon_end = 0.3
+
+    replay: bool = setting(
+        True, "Off, each time step makes one update, on its own transitions alone.", static=True
+    )
+    buffer_size: int = setting(100_000, "Transitions that replay holds.", POSITIVE, static=True)
+    batch_size: int = setting(64, "Replayed transitions in each update.", POSITIVE, static=True)
+    learning_starts: int = setting(1000, "Steps before the first replay.", NON_NEGATIVE)
+    updates_per_step: float = setting(
+        0.1, "Updates from replay for each environment step.", _PACE, static=True
+    )
+    target_network: bool = setting(
+        True, "Off, targets come from the network that is learning.", static=True
+    )
+    target_period: int = setting(400, "Steps between copies to the target network.", POSITIVE)
+    loss: str = setting("squared", "The scalar head's loss.", choices=("squared", "huber"))
+    huber_delta: float = setting(1.0, "The error at which Huber's loss turns linear.", POSITIVE)
+    action_input: bool = setting(
+        False, "The network takes a state and an action, and gives one value.", static=True
+    )
+
+    double: bool = setting(
+        False, "The learning network picks the next action, and the target values it.", static=True
+    )
+    dueling: bool = setting(False, "Splits values into a state's and an advantage.", static=True)
+    noisy: bool = setting(False, "Adds learned noise to dense layers, beside ε.", static=True)
+    n_step: int = setting(1, "Rewards in a return before it bootstraps.", _STEPS, static=True)
+    prioritized: bool = setting(False, "Replays large errors more often.", static=True)
+    priority_exponent: float = setting(0.5, "α: a priority is the error to this power.", UNIT)
+    importance_exponent: float = setting(
+        0.4, "β at the start: how much of the priorities' bias is undone. It rises to 1.", UNIT
+    )
+    head: str = setting(
+        "scalar",
+        "Learns the mean return, or its distribution by C51 or by quantile regression.",
+        choices=("scalar", "categorical", "quantile"),
+    )
+    num_atoms: int = setting(51, "Atoms or quantiles in a distribution.", _ATOMS, static=True)
+    min_return: float | None = setting(None, "C51's lowest atom; by default −1 / (1 − γ).")
+    max_return: float | None = setting(None, "C51's highest atom; by default 1 / (1 − γ).")
+
+    def return_range(self, env: Environment) -> tuple[ArrayLike, ArrayLike]:
+        """C51's end atoms. By default they hold every return of rewards within ±1."""
+        horizon = 1 / jnp.maximum(1 - self.gamma, 1 / env.max_steps)
+        return (
+            -horizon if self.min_return is None else self.min_return,
+            horizon if self.max_return is None else self.max_return,
+        )
+
+    def check(self, env: Environment) -> None:
+        """Also refuses continuous actions, and settings that contradict each other."""
+        count_actions(self, env)
+        super().check(env)
+        if self.replay:
+            stride = self.num_envs * self.rollout_length
+            Replay.check_room(self.buffer_size, stride, self.batch_size)
+        elif self.prioritized:
+            raise InputError("prioritized needs replay")
+        if self.action_input and not self.hidden:
+            raise InputError("action_input needs a hidden layer, in which state and action meet")
+        if self.head == "categorical":
+            low, high = map(float, jnp.array(self.return_range(env)))
+            if low >= high:
+                raise InputError(f"min_return ({low:g}) must be below max_return ({high:g})")

@@ -1,0 +1,141 @@
+"""What the deep agents share: their network's settings, and how they take a gradient step."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from rljax import networks, optimizers
+from rljax.errors import InputError
+from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
+from rljax.types import Agent, Context, Environment, PyTree, Transition, blank_transition
+
+_CONVOLUTIONS = "auto", *networks.CONVOLUTIONS
+
+
+class Learner(NamedTuple):
+    """One network's Flax variables, and its optimizer's state."""
+
+    params: PyTree
+    opt_state: optax.OptState
+
+
+class Neural(Agent):
+    """Learns a network by gradient descent, from parallel environments."""
+
+    gamma: float = setting(0.99, "The discount factor.", UNIT)
+    max_reward: float | None = setting(
+        None, "Clips rewards to ± this for learning. Reported returns stay unclipped.", POSITIVE
+    )
+    num_envs: int = setting(10, "Environments that are stepped together.", POSITIVE, static=True)
+    rollout_length: int = setting(
+        1, "Steps of each environment between rounds of updates.", POSITIVE, static=True
+    )
+    learning_rate: float = setting(1e-3, "The optimizer's step size at the start.", NON_NEGATIVE)
+    learning_rate_decay: float = setting(
+        1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
+    )
+    optimizer: optimizers.Optimizer = setting(
+        "adam", "The optax optimizer.", choices=optimizers.OPTIMIZERS
+    )
+    max_grad_norm: float | None = setting(None, "Clips gradients to this global norm.", POSITIVE)
+    convolutions: str = setting(
+        "auto",
+        "The layers that read a [height, width, channels] image; auto is the first that fits.",
+        choices=_CONVOLUTIONS,
+    )
+    hidden: tuple[int, ...] = setting(
+        (64, 64), "Widths of the dense hidden layers.", POSITIVE, static=True
+    )
+    activation: str = setting("relu", "The layers' activation.", choices=networks.ACTIVATIONS)
+    layer_norm: bool = setting(False, "Normalises each layer before its activation.", static=True)
+    network: nn.Module | None = setting(None, "A torso in place of those layers.", static=True)
+    scale_observations: bool = setting(
+        True, "Divides each bounded observation by its larger bound.", static=True
+    )
+
+    def check(self, env: Environment) -> None:
+        """Refuses a network that cannot read the observations, and a rate that would be ignored."""
+        if not isinstance(self.network, nn.Module | None):
+            raise InputError(f"network must be an instance of a Flax module, not {self.network!r}")
+        shape = env.observation_space.shape
+        if self.convolutions not in ("auto", *networks.fitting_convolutions(shape)):
+            raise InputError(
+                f"convolutions={self.convolutions} needs [height, width, channels] images that "
+                f"are large enough, not observations of shape {shape}"
+            )
+        rate = self.learning_rate, self.learning_rate_decay
+        default_rate = type(self).learning_rate, type(self).learning_rate_decay
+        if optimizers.is_finished(self.optimizer) and rate != default_rate:
+            raise InputError(
+                "learning_rate cannot reach a finished optimizer; "
+                "pass a function of the rate, such as optimizer=optax.adam"
+            )
+
+    def torso(self, env: Environment) -> nn.Module | None:
+        """What reads the observation before any dense layers."""
+        name = self.convolutions
+        if name == "auto":
+            name = networks.fitting_convolutions(env.observation_space.shape)[0]
+        if self.network is not None or name == "none":
+            return self.network
+        return networks.ConvNet(networks.CONVOLUTIONS[name], self.activation, self.layer_norm)
+
+    def dense_layers(self, takes_action: bool = False, noisy: bool = False) -> networks.MLP:
+        """The layers after the torso. A user's torso needs them only to mix in an action."""
+        widths = self.hidden if self.network is None or takes_action else ()
+        return networks.MLP(widths, self.activation, self.layer_norm, noisy)
+
+    def inputs(self, env: Environment, obs: Array) -> Array:
+        """What a network takes for observations with any batch axes."""
+        return networks.encode(env.observation_space, obs, self.scale_observations)
+
+    def clipped(self, rollout: Transition) -> Transition:
+        """The rollout, with the rewards that are learned from."""
+        if self.max_reward is None:
+            return rollout
+        return rollout._replace(reward=jnp.clip(rollout.reward, -self.max_reward, self.max_reward))
+
+    def init_learner(self, key: Array, context: Context, network: nn.Module) -> Learner:
+        """Draws a network's parameters."""
+        obs = blank_transition(context.env).obs
+        params = network.init(key, self.inputs(context.env, obs[None]))
+        return Learner(params, self._optimizer(context).init(params["params"]))
+
+    def descend(
+        self,
+        key: Array,
+        context: Context,
+        learner: Learner,
+        network: nn.Module,
+        obs: Array,
+        loss_fn: Callable[[Array], tuple[Array, Any]],
+    ) -> tuple[Learner, Any]:
+        """Takes one step down `loss_fn(outputs) -> (loss, aux)` for the outputs at `obs`.
+
+        The network runs in training mode, so dropout and noise apply, and statistics change.
+        """
+        statistics = {name: x for name, x in learner.params.items() if name != "params"}
+        rngs = dict(zip(("params", "noise"), jax.random.split(key), strict=True))
+        inputs = self.inputs(context.env, obs)
+
+        def of_weights(weights: PyTree) -> tuple[Array, Any]:
+            variables = {**statistics, "params": weights}
+            outputs, changed = network.apply(
+                variables, inputs, train=True, rngs=rngs, mutable=list(statistics)
+            )
+            loss, aux = loss_fn(outputs)
+            return loss, (changed, aux)
+
+        weights, opt_state, (changed, aux) = optimizers.descend(
+            self._optimizer(context), of_weights, learner.params["params"], learner.opt_state
+        )
+        return Learner({**changed, "params": weights}, opt_state), aux
+
+    def _optimizer(self, context: Context) -> optax.GradientTransformationExtraArgs:
+        rate = self.learning_rate * (1 - self.learning_rate_decay * context.progress)
+        return optimizers.build(self.optimizer, rate, self.max_grad_norm)

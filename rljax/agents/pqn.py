@@ -1,0 +1,104 @@
+"""PQN: Gallici et al. (2025), "Simplifying deep temporal difference learning"."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rljax import losses, networks, policies
+from rljax.agents.exploration import EpsilonGreedy
+from rljax.agents.neural import Learner, Neural
+from rljax.errors import InputError
+from rljax.settings import POSITIVE, UNIT, setting
+from rljax.types import Context, Environment, Metrics, PyTree, Transition, count_actions
+
+
+class PQN(EpsilonGreedy, Neural):
+    """Q(λ) on parallel environments, with layer norm in place of replay and a target network."""
+
+    num_envs = 32
+    rollout_length = 32
+    layer_norm = True
+    max_grad_norm = 10.0
+
+    lambda_: float = setting(0.65, "λ: from one-step targets at 0 to whole returns at 1.", UNIT)
+    num_epochs: int = setting(2, "Passes over each rollout.", POSITIVE, static=True)
+    num_minibatches: int = setting(16, "Updates in each pass.", POSITIVE, static=True)
+
+    def check(self, env: Environment) -> None:
+        """Also refuses continuous actions, and minibatches of unequal size."""
+        count_actions(self, env)
+        super().check(env)
+        if (size := self.num_envs * self.rollout_length) % self.num_minibatches:
+            raise InputError(
+                f"num_minibatches ({self.num_minibatches}) must divide "
+                f"num_envs × rollout_length ({size})"
+            )
+
+    def init(self, key: Array, context: Context) -> Learner:
+        """Draws the network."""
+        return self.init_learner(key, context, self._network(context.env))
+
+    def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
+        """The value of every action, `[B, A]`, at observations `[B, ...]`."""
+        return jnp.asarray(self._network(env).apply(params, self.inputs(env, obs)))[..., 0]
+
+    def initial_memory(self, context: Context) -> Array:
+        """A place for the value that `act` finds, which saves `update` a pass over the rollout."""
+        return jnp.float32(0)
+
+    def act(
+        self, key: Array, context: Context, params: PyTree, memory: Array, obs: Array
+    ) -> tuple[Array, Array]:
+        """Acts ε-greedily, and notes the best action's value."""
+        q, allowed = self.q_values(context.env, params, obs[None])[0], context.env.action_mask(obs)
+        action = policies.epsilon_greedy(key, q, self.epsilon(context), allowed)
+        return action, policies.mask_values(q, allowed).max()
+
+    def update(
+        self, key: Array, context: Context, state: Learner, rollout: Transition
+    ) -> tuple[Learner, Metrics]:
+        """Works out the rollout's λ-returns once, then regresses on shuffled minibatches."""
+        env = context.env
+        returns = self.targets(env, state.params, self.clipped(rollout))
+        steps = [jax.lax.collapse(x, 0, 2) for x in (rollout.obs, rollout.action, returns)]
+
+        def learn(learner: Learner, minibatch: tuple[Array, Array]) -> tuple[Learner, Metrics]:
+            key, indices = minibatch
+            obs, action, target = (x[indices] for x in steps)
+
+            def loss_fn(outputs: Array) -> tuple[Array, Metrics]:
+                q = losses.select_action(outputs[..., 0], action)
+                loss = losses.l2_loss(q, target).mean()
+                return loss, {"td_loss": loss, "q_value": q.mean(), "updates": jnp.int32(1)}
+
+            return self.descend(key, context, learner, self._network(env), obs, loss_fn)
+
+        shuffle_key, key = jax.random.split(key)
+        shuffle = jax.vmap(lambda key: jax.random.permutation(key, returns.size))
+        count = self.num_epochs * self.num_minibatches
+        minibatches = shuffle(jax.random.split(shuffle_key, self.num_epochs)).reshape(count, -1)
+        state, metrics = jax.lax.scan(learn, state, (jax.random.split(key, count), minibatches))
+        return state, jax.tree.map(jnp.sum, metrics)
+
+    def targets(self, env: Environment, params: PyTree, rollout: Transition) -> Array:
+        """The Q(λ) returns, `[time, env]`, of a rollout that `params` collected."""
+
+        def best_values(obs: Array) -> Array:
+            allowed = jax.vmap(env.action_mask)(obs)
+            return policies.mask_values(self.q_values(env, params, obs), allowed).max(-1)
+
+        def next_values(row: tuple[Array, Array, Array]) -> Array:
+            is_unseen, next_obs, noted = row
+            return jax.lax.cond(is_unseen, lambda: best_values(next_obs), lambda: noted)
+
+        # `act` has valued every next observation but the rollout's last and a truncated episode's.
+        is_unseen = rollout.truncated.any(1).at[-1].set(True)
+        noted = jnp.roll(rollout.memory, -1, axis=0)
+        v_t = jax.lax.map(next_values, (is_unseen, rollout.next_obs, noted))
+        discount = rollout.discount(self.gamma)
+        return losses.lambda_returns(
+            rollout.reward, discount, v_t, self.lambda_, done_t=rollout.done
+        )
+
+    def _network(self, env: Environment) -> networks.QNetwork:
+        return networks.QNetwork(self.torso(env), self.dense_layers(), count_actions(self, env))

@@ -1,0 +1,85 @@
+"""What a Q-network's outputs mean: each action's mean return, or a distribution of returns.
+
+Outputs are `[B, A, size]`. A head's `loss` takes them with the step and with the values, `[B, A]`,
+that pick the next action. It returns each step's loss and its error for prioritized replay, `[B]`.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import losses
+
+ActionRewardDiscount = tuple[Array, Array, Array]
+
+
+class Scalar(NamedTuple):
+    """The mean return (Mnih et al., 2015)."""
+
+    huber_delta: float | None  # None for the squared loss.
+    size: int = 1
+
+    def values(self, outputs: Array) -> Array:
+        """The outputs themselves."""
+        return outputs[..., 0]
+
+    def loss(
+        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+    ) -> tuple[Array, Array]:
+        """A loss on the TD error."""
+        error = losses.double_q_learning(outputs[..., 0], *step, targets[..., 0], selector)
+        if self.huber_delta is None:
+            return losses.l2_loss(error), jnp.abs(error)
+        return losses.huber_loss(error, self.huber_delta), jnp.abs(error)
+
+
+class Categorical(NamedTuple):
+    """The logits of evenly spaced returns: C51 (Bellemare et al., 2017)."""
+
+    low: ArrayLike
+    high: ArrayLike
+    size: int
+
+    @property
+    def atoms(self) -> Array:
+        """The returns, `[size]`."""
+        return jnp.linspace(self.low, self.high, self.size)
+
+    def values(self, outputs: Array) -> Array:
+        """The distributions' means."""
+        return (jax.nn.softmax(outputs) * self.atoms).sum(-1)
+
+    def loss(
+        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+    ) -> tuple[Array, Array]:
+        """The cross-entropy."""
+        atoms = self.atoms
+        loss = losses.categorical_double_q_learning(atoms, outputs, *step, atoms, targets, selector)
+        return loss, loss
+
+
+class Quantile(NamedTuple):
+    """The returns at evenly spaced quantiles: QR-DQN (Dabney et al., 2018)."""
+
+    huber_delta: float
+    size: int
+
+    def values(self, outputs: Array) -> Array:
+        """The distributions' means."""
+        return outputs.mean(-1)
+
+    def loss(
+        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+    ) -> tuple[Array, Array]:
+        """The quantile Huber loss."""
+        taus = (jnp.arange(self.size) + 0.5) / self.size
+        loss = losses.quantile_q_learning(
+            outputs.mT, taus, *step, selector[:, None], targets.mT, self.huber_delta
+        )
+        return loss, loss
+
+
+Head = Scalar | Categorical | Quantile

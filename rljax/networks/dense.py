@@ -1,0 +1,94 @@
+"""Dense layers, with layer norm and learned noise as options."""
+
+import itertools
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": nn.relu,
+    "silu": nn.silu,
+    "tanh": nn.tanh,
+}
+
+
+class Layers(nn.Module):
+    """The parts of a layer, on a matrix whose features run along `axis`: 0 or 1.
+
+    A CPU's vector lanes run along the last axis, so the longer of features and batch goes there.
+
+    Weights and biases start uniform in ±1/√inputs, as in PyTorch. With Flax's zero biases every
+    ReLU bends at the origin, and DQN is much less reliable.
+    """
+
+    def weights(self, layer: int, inputs: int, width: int, centred: bool) -> tuple[Array, Array]:
+        """A kernel, `[inputs, width]`, and a bias. If `centred`, their outputs have mean zero."""
+        kernel = self.param(f"kernel_{layer}", _uniform, (inputs, width), inputs**-0.5)
+        bias = self.param(f"bias_{layer}", _uniform, (width,), inputs**-0.5)
+        if centred:
+            return kernel - kernel.mean(1, keepdims=True), bias - bias.mean()
+        return kernel, bias
+
+    def normalize(self, layer: int, x: Array, axis: int) -> Array:
+        """Layer norm (Ba et al., 2016) of features that already have mean zero."""
+        scale = self.param(f"scale_{layer}", nn.initializers.ones, x.shape[axis])
+        shift = self.param(f"shift_{layer}", nn.initializers.zeros, x.shape[axis])
+        x *= jax.lax.rsqrt(jnp.square(x).mean(axis, keepdims=True) + 1e-6)
+        return x * _along(axis, scale) + _along(axis, shift)
+
+
+def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
+    """`x @ kernel + bias`, for features that run along `axis`."""
+    return (x @ kernel if axis else kernel.T @ x) + _along(axis, bias)
+
+
+class MLP(Layers):
+    """Dense layers, each followed by the activation if there is one: `[B, ...]` to `[B, width]`.
+
+    If `noisy`, each weight has factorised Gaussian noise of a learned size (Fortunato et al.,
+    2018). It is drawn once for each call that has a `"noise"` key, and is zero in other calls.
+    """
+
+    widths: tuple[int, ...]
+    activation: str | None = "relu"
+    layer_norm: bool = False
+    noisy: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        """Flattens each input and passes it through the layers."""
+        x = x.reshape(len(x), -1)
+        sizes = x.shape[1], *self.widths
+        axis = int(len(x) <= max(sizes))
+        x = x if axis else x.T
+        for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
+            y = affine(x, *self.weights(layer, inputs, width, centred=False), axis)
+            if self.noisy:
+                y += self._noise(layer, x, width, axis)
+            if self.layer_norm:
+                y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)
+            x = ACTIVATIONS[self.activation](y) if self.activation else y
+        return x if axis else x.T
+
+    def _noise(self, layer: int, x: Array, width: int, axis: int) -> Array | float:
+        inputs = x.shape[axis]
+        start = nn.initializers.constant(0.5 * inputs**-0.5)
+        kernel = self.param(f"kernel_noise_{layer}", start, (inputs, width))
+        bias = self.param(f"bias_noise_{layer}", start, (width,))
+        if not self.has_rng("noise"):
+            return 0.0
+        normal = jax.random.normal(self.make_rng("noise"), (inputs + width,), jnp.float32)
+        before, after = jnp.split(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)), [inputs])
+        # Scaling inputs and outputs needs no noisy kernel for each of many environments.
+        return affine(x * _along(axis, before), kernel, bias, axis) * _along(axis, after)
+
+
+def _uniform(key: Array, shape: tuple[int, ...], bound: float) -> Array:
+    return jax.random.uniform(key, shape, jnp.float32, -bound, bound)
+
+
+def _along(axis: int, vector: Array) -> Array:
+    return jnp.expand_dims(vector, 1 - axis)

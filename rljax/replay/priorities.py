@@ -1,0 +1,62 @@
+"""Drawing slots in proportion to their priorities (Schaul et al., 2016)."""
+
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import policies
+
+_CHILDREN = 16  # A wide tree takes few operations, each over one cache line for each slot.
+
+
+class Priorities(struct.PyTreeNode):
+    """A tree of sums. An operation's cost grows with the logarithm of the number of slots.
+
+    A sum is worked out anew from its children whenever one changes, so rounding never builds up.
+    """
+
+    levels: tuple[Array, ...]  # The leaves first. Each is [parents, children].
+    maximum: Array  # The highest priority so far, which a new item should get.
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        """Makes `size` slots of priority zero."""
+        levels: list[Array] = []
+        while not levels or size > 1:
+            size = -(-size // _CHILDREN)
+            levels.append(jnp.zeros((size, _CHILDREN), jnp.float32))
+        return cls(tuple(levels), jnp.float32(1))
+
+    @property
+    def total(self) -> Array:
+        """The sum of all priorities."""
+        return self.levels[-1].sum()
+
+    def set(self, slots: Array, priorities: ArrayLike) -> Self:
+        """Changes the priorities of `slots`, `[B]`. A repeated slot gets one of its values."""
+        levels, index, values = [], slots, priorities
+        for level in self.levels:
+            index, child = index // _CHILDREN, index % _CHILDREN
+            levels.append(level.at[index, child].set(values, mode="promise_in_bounds"))
+            values = _rows(levels[-1], index).sum(1)
+        maximum = jnp.maximum(self.maximum, jnp.max(priorities))
+        return self.replace(levels=tuple(levels), maximum=maximum)
+
+    def draw(self, key: Array, batch_size: int) -> tuple[Array, Array]:
+        """Draws slots with replacement, never one of priority zero, and gives their priorities."""
+        index = jnp.zeros(batch_size, jnp.int32)
+        for level, keys in zip(
+            reversed(self.levels),
+            jax.random.split(key, (len(self.levels), batch_size)),
+            strict=True,
+        ):
+            index = index * _CHILDREN + jax.vmap(policies.draw)(keys, _rows(level, index))
+        return index, _rows(self.levels[0].ravel(), index)
+
+
+def _rows(level: Array, index: Array) -> Array:
+    return level.at[index].get(mode="promise_in_bounds")
