@@ -2,7 +2,8 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -25,3 +26,18 @@ def import_extra(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError:
         raise InputError(f"this needs {module}: pip install 'rljax[{extra}]'") from None
+
+
+def call_user(name: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Calls a user's code, and says in one line where it failed, if it does."""
+    try:
+        return function(*args, **options)
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames[1:] if "-packages" not in frame.filename]
+        frame, cause = (own or frames)[-1], str(error).partition("\n")[0]
+        raise InputError(
+            f"{name} raised {type(error).__name__}: {cause} ({frame.filename}, line {frame.lineno})"
+        ) from error

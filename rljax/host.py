@@ -1,7 +1,8 @@
 """Calling a NumPy function from compiled code."""
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ from jax.experimental.buffer_callback import buffer_callback
 
 # Runs call from several threads, and a user's function need not be safe for that.
 _ONE_AT_A_TIME = threading.Lock()
+_failures: list[Exception] = []
 
 
 def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) -> Any:
@@ -17,7 +19,11 @@ def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) 
 
     def with_arrays(*args: Any) -> Any:
         with _ONE_AT_A_TIME:
-            return function(*jax.tree.map(np.asarray, args))
+            try:
+                return function(*jax.tree.map(np.asarray, args))
+            except Exception as error:
+                _failures.append(error)
+                raise
 
     def fill(_context: Any, outputs: Any, *args: Any) -> None:
         jax.tree.map(lambda out, x: np.copyto(np.asarray(out), x), outputs, with_arrays(*args))
@@ -29,3 +35,15 @@ def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) 
         cpu=buffer_callback(fill, like, vmap_method=vmap_method),
         default=lambda *args: jax.pure_callback(with_arrays, like, *args, vmap_method=vmap_method),
     )
+
+
+@contextlib.contextmanager
+def original_errors() -> Iterator[None]:
+    """Raises what a called function raised, in place of XLA's long account of it."""
+    _failures.clear()
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError):
+        if not _failures:
+            raise
+        raise _failures[0] from _failures[0].__cause__

@@ -56,7 +56,10 @@ def steps_per_iteration(agent: Agent) -> int:
 
 def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
     """Resets one environment, and the agent's memory of it."""
-    env_state, obs = context.env.reset(key)
+    return _new_episode(agent, context, *context.env.reset(key))
+
+
+def _new_episode(agent: Agent, context: Context, env_state: PyTree, obs: Array) -> Episode:
     return Episode(env_state, obs, agent.initial_memory(context), jnp.float32(0), jnp.int32(0))
 
 
@@ -129,7 +132,9 @@ def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopStat
             return trees.map_rows(make_key, steps + jnp.arange(agent.num_envs))
 
         def restart(key: Array, done: Array, episode: Episode) -> Episode:
-            return trees.select(done, begin_episode(agent, context, key), episode)
+            env_state, obs = env.reset_if(done, key, episode.env_state)
+            fresh, old = _new_episode(agent, context, None, obs), episode._replace(env_state=None)
+            return trees.select(done, fresh, old)._replace(env_state=env_state)
 
         step = functools.partial(take_step, agent, context, state.agent.params)
         episodes, transition = trees.map_rows(

@@ -1,5 +1,6 @@
 """`rljax.train`: a sweep from its settings to its results."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -66,14 +67,15 @@ def train(
     budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
     resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
     runner = Runner(Grid(agent, env, seeds, sweep or {}), budget, resources)
-    if out is not None:
-        name = env_name or type(env).__name__
-        folder = RunFolder(user_path(out), runner, name, resources.checkpoint_seconds)
-        return _train_into(folder, runner, resume, callback or (lambda _: None))
-    for report in runner.chunks():
-        if callback:
-            callback(report)
-    return runner.result()
+    with contextlib.closing(runner.grid.env):
+        if out is not None:
+            name = env_name or type(env).__name__
+            folder = RunFolder(user_path(out), runner, name, resources.checkpoint_seconds)
+            return _train_into(folder, runner, resume, callback or (lambda _: None))
+        for report in runner.chunks():
+            if callback:
+                callback(report)
+        return runner.result()
 
 
 def _train_into(

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from rljax import trees
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, Configurable, setting
 from rljax.spaces import Discrete, Space
@@ -80,6 +81,16 @@ class Environment(Configurable):
     def action_mask(self, obs: jax.Array) -> jax.Array | None:
         """The discrete actions allowed at one observation, `[A]`; None when all always are."""
         return None
+
+    def reset_if(
+        self, is_due: jax.Array, key: jax.Array, state: PyTree
+    ) -> tuple[PyTree, jax.Array]:
+        """Like `reset` if `is_due`. Otherwise `state` is kept, and the observation is of no use."""
+        fresh, obs = self.reset(key)
+        return trees.select(is_due, fresh, state), obs
+
+    def close(self) -> None:
+        """Frees whatever is held outside JAX. The environment can still be used afterwards."""
 
 
 class Context(struct.PyTreeNode):

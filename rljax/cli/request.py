@@ -3,6 +3,7 @@
 A flag beats a resumed run's saved setting, which beats a preset, which beats a field's default.
 """
 
+import ast
 import dataclasses
 import datetime
 import re
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 from rljax import envs
 from rljax.cli.family import Family
 from rljax.cli.flags import out_folder, split_assignments
+from rljax.envs.registry import is_passed_on
 from rljax.errors import InputError
 from rljax.io import config
 from rljax.settings import (
@@ -71,7 +73,9 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     algorithm = family.pick(given.get("algorithm"), saved.get("agent", {}).get("class"))
     agent_class = family.algorithms[algorithm]
     _refuse_flags_of_others(family, algorithm, given)
-    env = envs.make(env_name)
+    texts = split_assignments("env_param", given.get("env_param", []))
+    passed_on = [name for name in texts if is_passed_on(env_name, name)]
+    env = envs.make(env_name, **{name: _literal(texts.pop(name)) for name in passed_on})
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
     values = {**family.preset(env_name, algorithm), **_saved_values(agent_class, saved), **given}
@@ -79,7 +83,7 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     budget, resources = build(Budget, values), build(Resources, values)
 
     changes = _spelled(type(env), saved.get("env", {}))
-    for name, text in split_assignments("env_param", given.get("env_param", [])).items():
+    for name, text in texts.items():
         changes[name] = find_setting(env, name).parse(text)
     env = cleaned(env, **changes)
 
@@ -92,6 +96,15 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     grid = Grid(agent, env, seeds, sweep)
     out = out or _default_folder(grid, budget, env_name, resume)
     return Request(grid, budget, resources, env_name, out, resume)
+
+
+def _literal(text: str) -> Any:
+    """A Python literal, such as a number or a list, or else the text itself."""
+    text = text.strip()
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
 
 
 def _refuse_flags_of_others(family: Family, algorithm: str, given: dict[str, Any]) -> None:

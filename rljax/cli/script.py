@@ -80,9 +80,14 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
     print(inspect.cleandoc(agent.__doc__ or agent.__name__).splitlines()[0])
     print(f"\nDefaults are those for {env}. --flagfile=FILE reads flags, one a line.")
     print(_define_flags(family, [agent]).help(defaults))
-    terminal.print_list(
-        "Environments", [*envs.names(), "gymnasium:ID", "a .csv, .npz or .txt file"]
+    others = (
+        "gymnasium:ID",
+        "ALE/GAME-v5",
+        "gymnax:ID",
+        "module:factory",
+        "a .csv, .npz or .txt file",
     )
+    terminal.print_list("Environments", [*envs.names(), *others])
 
 
 def _solve(request: Request) -> Result:

@@ -7,16 +7,18 @@ from typing import Any
 
 from rljax.envs import gridworld, minatar, probes, textbook
 from rljax.envs.acrobot import Acrobot
+from rljax.envs.adapters.factory import from_factory
+from rljax.envs.adapters.gym import from_gymnasium
+from rljax.envs.adapters.gymnax import from_gymnax
 from rljax.envs.cartpole import CartPole
 from rljax.envs.finite import FiniteMDP
-from rljax.envs.gymnasium_table import from_gymnasium
 from rljax.envs.mountain_car import MountainCar, MountainCarContinuous
 from rljax.envs.pendulum import Pendulum
 from rljax.envs.taxi import Taxi
 from rljax.errors import InputError, unknown
 from rljax.files import read_text, user_path
 from rljax.mdp import read_csv, read_npz
-from rljax.settings import cleaned
+from rljax.settings import cleaned, settings_of
 from rljax.types import Environment
 
 _BUILT_IN: dict[str, Callable[[], Environment]] = {
@@ -57,6 +59,10 @@ _FILES: dict[str, Callable[[Path], Environment]] = {
     ".npz": lambda path: FiniteMDP(source=read_npz(path)),
     ".txt": lambda path: gridworld.Gridworld(map=read_text(path)),
 }
+_LIBRARIES: dict[str, Callable[..., Environment]] = {
+    "gymnasium": from_gymnasium,
+    "gymnax": from_gymnax,
+}
 
 
 def names() -> list[str]:
@@ -65,30 +71,40 @@ def names() -> list[str]:
 
 
 def full_name(name: str) -> str:
-    """The listed name of a built-in environment, whose version may be left out."""
-    return _ALIASES.get(name, name)
+    """Adds what may be left out: a built-in environment's version, or Atari's `gymnasium:`."""
+    return f"gymnasium:{name}" if name.startswith("ALE/") else _ALIASES.get(name, name)
 
 
-def make(name: str, **parameters: Any) -> Environment:
+def is_passed_on(name: str, parameter: str) -> bool:
+    """Whether a parameter is for the library that makes the environment, and not rljax's own."""
+    return name.partition(":")[0] in _LIBRARIES and parameter not in settings_of(FiniteMDP)
+
+
+def make(name: str, /, **parameters: Any) -> Environment:
     """Builds an environment, with any of its parameters changed.
 
-    `name` is a built-in one, `gymnasium:ID`, or the path of a reward matrix (`.csv`), of an MDP's
-    arrays (`.npz`) or of a gridworld's map (`.txt`).
+    `name` is a built-in one, `gymnasium:ID`, `gymnax:ID`, `module:factory`, or the path of a reward
+    matrix (`.csv`), of an MDP's arrays (`.npz`) or of a gridworld's map (`.txt`).
     """
-    return cleaned(_make(full_name(str(name))), **parameters)
+    name = full_name(str(name))
+    options = {key: parameters.pop(key) for key in list(parameters) if is_passed_on(name, key)}
+    return cleaned(_make(name, options), **parameters)
 
 
-def _make(name: str) -> Environment:
+def _make(name: str, options: dict[str, Any]) -> Environment:
     if name in _BUILT_IN:
         return _BUILT_IN[name]()
-    if name.startswith("gymnasium:"):
-        return from_gymnasium(name.removeprefix("gymnasium:"))
+    prefix, colon, rest = name.partition(":")
+    if colon and prefix in _LIBRARIES:
+        return _LIBRARIES[prefix](rest, **options)
     path = user_path(name)
     if path.suffix.lower() in _FILES:
         try:
             return _FILES[path.suffix.lower()](path)
         except InputError as error:
             raise InputError(f"{name}: {str(error).removeprefix(f'{path} ')}") from None
+    if colon:
+        return from_factory(name)
     if path.suffix:
         raise InputError(f"an environment's file must end in {' or '.join(_FILES)}, not {name!r}")
     raise unknown("environment", name, _BUILT_IN)

@@ -68,6 +68,7 @@ def _as_product(x: Array, kernel: Array, bias: Array, size: int, stride: int, ax
     """Shifted slices and one matrix product. In a loop on a CPU, it trains ten times as fast."""
     height, width = (side - size + 1 for side in x.shape[1:3])
     shifts = itertools.product(range(size), repeat=2)
+    x = jax.lax.optimization_barrier(x)  # Or else each slice transposes the image anew.
     slices = [x[:, i : i + height : stride, j : j + width : stride] for i, j in shifts]
     patches = jnp.concatenate(slices, -axis)
     return affine(_as_matrix(patches, axis), kernel, bias, axis)

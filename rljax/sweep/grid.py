@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from rljax.describe import label
+from rljax.envs.checker import check_types
 from rljax.errors import InputError, unknown
 from rljax.settings import Setting, cleaned, settings_of
 from rljax.types import Agent, Environment
@@ -61,6 +62,8 @@ class Grid:
             if not isinstance(value, kind):
                 raise InputError(f"expected an rljax.{kind.__name__}, not {value!r}")
         self.agent, self.env = cleaned(agent), cleaned(env)
+        if not type(env).__module__.startswith("rljax."):
+            check_types(self.env)
         self.seeds = [_check_seed(seed) for seed in _listed("seeds", seeds)]
         self._targets = {name: find_swept(agent, env, name) for name in sweep}
         self.axes = {

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rljax import host
 from rljax.sweep import layout
 from rljax.sweep.block import Block, make_blocks
 from rljax.sweep.grid import Grid, Run
@@ -130,13 +131,15 @@ class Runner:
                     self.final_params[run.number] = params
         self.first_run = min(self.wave.stop, len(self.grid.runs))
         self.steps, self.blocks = 0, []
+        self.grid.env.close()
 
     def _live_blocks(self) -> list[Block]:
         return [block for block in self.blocks if not self.history.diverged[block.numbers].all()]
 
     def _each(self, blocks: list[Block], work: Callable[[Block], Any]) -> list[Any]:
         # XLA releases the GIL, so threads fill every core with no change to JAX's settings.
-        with ThreadPoolExecutor(max(layout.count_cores(), jax.local_device_count())) as pool:
+        threads = max(layout.count_cores(), jax.local_device_count())
+        with host.original_errors(), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(work, blocks))
 
     def _run_result(self, run: Run) -> RunResult:

@@ -1,0 +1,170 @@
+"""Finding out, and saying, what an environment gets wrong."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rljax import keys
+from rljax.errors import InputError, call_user
+from rljax.spaces import Box, Discrete
+from rljax.types import Environment, Step
+
+_EPISODES, _STEPS, _SHORT_LIMIT = 16, 200, 3
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+    jax.errors.NonConcreteBooleanIndexError,
+)
+
+
+def check(env: Environment) -> None:
+    """Plays a few random episodes, and raises `InputError` with every fault that they show."""
+    check_types(env)
+    _refuse(env, _faults_in_play(env))
+
+
+def check_types(env: Environment) -> None:
+    """The part of `check` that compiles nothing: spaces, shapes and types, and tracing."""
+    if not isinstance(env, Environment):
+        raise InputError(f"expected an rljax.Environment, not {env!r}")
+    _refuse(env, _faults_in_fields(env))
+    _refuse(env, _faults_in_types(env))
+
+
+def _refuse(env: Environment, faults: Iterator[str]) -> None:
+    if found := list(dict.fromkeys(faults)):
+        raise InputError(f"{type(env).__name__} is not a valid environment: {'; '.join(found)}")
+
+
+def _faults_in_fields(env: Environment) -> Iterator[str]:
+    for name in "observation_space", "action_space":
+        space = call_user(name, getattr, env, name)
+        if not isinstance(space, Box | Discrete):
+            yield f"{name} must be an rljax.spaces.Box or Discrete, not {type(space).__qualname__}"
+    for path, leaf in jax.tree.leaves_with_path(env):
+        if not isinstance(leaf, numbers.Number | np.generic | np.ndarray | Array):
+            yield f"the field {path[0].name} holds more than numbers, so it needs static=True"
+    try:
+        hash(jax.tree.structure(env).node_data())
+    except TypeError:
+        yield "a static field cannot be hashed; use a tuple for a list, and trace an array"
+
+
+def _traced(name: str, function: Callable[..., Any], *args: Any) -> Any:
+    """The shapes that `function` returns when it is compiled."""
+    try:
+        return call_user(name, jax.eval_shape, function, *args)
+    except InputError as error:
+        if isinstance(error.__cause__, _NEEDS_A_VALUE):
+            raise InputError(
+                f"{type(args[0]).__name__}'s {name} needs a concrete value where JAX has a traced "
+                "one. Use jnp.where for if, jax.numpy for numpy, and static=True for a setting "
+                f"that fixes a shape. {error}"
+            ) from error.__cause__
+        raise
+
+
+def _faults_in_types(env: Environment) -> Iterator[str]:
+    key = jax.eval_shape(lambda: keys.make(0, keys.Stream.STEP))
+    first = _traced("reset", lambda env, key: env.reset(key), env, key)
+    if not isinstance(first, tuple) or len(first) != 2:
+        yield "reset must return (state, obs)"
+        return
+    state, obs = first
+    if faults := list(_faults_in_obs(env, obs)):
+        yield from (f"reset returns (state, obs), and {fault}" for fault in faults)
+        return
+    action = jax.ShapeDtypeStruct(env.action_space.shape, env.action_space.dtype)
+    second = _traced("step", lambda env, *args: env.step(*args), env, key, state, action)
+    if not isinstance(second, tuple) or len(second) != 2 or not isinstance(second[1], Step):
+        yield "step must return (state, rljax.Step(obs, reward, terminated, truncated))"
+        return
+    after, step = second
+    yield from (f"in step, {fault}" for fault in _faults_in_obs(env, step.obs))
+    if _words(step.obs) != _words(obs):
+        yield f"obs is {_words(obs)} after reset, but {_words(step.obs)} after step"
+    if getattr(step.reward, "shape", None) != ():
+        yield f"reward must be one number, not {_words(step.reward)}"
+    for name in "terminated", "truncated":
+        if _words(getattr(step, name)) != "bool[]":
+            yield f"{name} must be one boolean, not {_words(getattr(step, name))}"
+    if jax.tree.structure(after) != jax.tree.structure(state):
+        yield "the state has another structure after step than after reset"
+    else:
+        for (path, old), new in zip(
+            jax.tree.leaves_with_path(state), jax.tree.leaves(after), strict=True
+        ):
+            if _words(old) != _words(new):
+                name = f"state{jax.tree_util.keystr(path)}"
+                yield f"{name} is {_words(old)} after reset, but {_words(new)} after step"
+    mask = _traced("action_mask", lambda env, obs: env.action_mask(obs), env, obs)
+    wanted = f"bool[{getattr(env.action_space, 'n', '')}]"
+    if mask is not None and _words(mask) != wanted:
+        yield f"action_mask must return {wanted}, not {_words(mask)}"
+
+
+def _faults_in_obs(env: Environment, obs: Any) -> Iterator[str]:
+    space = jax.ShapeDtypeStruct(env.observation_space.shape, env.observation_space.dtype)
+    if getattr(obs, "shape", None) != space.shape or not np.can_cast(
+        obs.dtype, space.dtype, "same_kind"
+    ):
+        yield f"obs is {_words(obs)} where observation_space says {_words(space)}"
+
+
+def _words(x: Any) -> str:
+    return f"{x.dtype}{list(x.shape)}" if hasattr(x, "shape") else f"a {type(x).__name__}"
+
+
+def _faults_in_play(env: Environment) -> Iterator[str]:
+    (first, steps, stuck), again = _play(env), _play(env)
+    if not jax.tree.all(jax.tree.map(_equal, (first, steps), again[:2])):
+        yield (
+            "the same key gives different episodes; draw from the key with jax.random, since "
+            "numpy.random and Python state are read only once, when the step is compiled"
+        )
+        return
+    is_live = np.cumsum(steps.done, 1) - steps.done == 0
+    seen = np.concatenate([first, steps.obs[is_live]])
+    for obs in seen[~np.asarray(jax.vmap(env.observation_space.contains)(seen))][:1]:
+        text = np.array2string(obs, threshold=12, max_line_width=200)
+        yield f"the observation {text} is outside observation_space"
+    if not np.isfinite(steps.reward[is_live]).all():
+        yield "a reward is NaN or infinite"
+    if stuck[is_live].any():
+        yield "action_mask allows no action in a state that is not terminal"
+    if env.max_steps > _SHORT_LIMIT:
+        short, is_live = _play(env.replace(max_steps=_SHORT_LIMIT))[1], is_live[:, :_SHORT_LIMIT]
+        if (short.terminated & ~steps.terminated)[:, :_SHORT_LIMIT][is_live].any():
+            yield "reaching max_steps sets terminated; a time limit must set only truncated"
+
+
+_equal = functools.partial(np.array_equal, equal_nan=True)
+
+
+def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
+    """Random episodes: first observations, `[episode, time]` steps, and where all is masked."""
+
+    def act(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], tuple[Step, Any]]:
+        (state, obs), (action_key, step_key) = carry, jax.random.split(key)
+        action, mask = env.action_space.sample(action_key), env.action_mask(obs)
+        if mask is not None:
+            action = jax.random.categorical(action_key, jnp.log(mask))
+        state, step = env.step(step_key, state, action)
+        return (state, step.obs), (step, mask is not None and ~mask.any())
+
+    def episode(key: Array) -> tuple[Array, Step, Array]:
+        reset_key, key = jax.random.split(key)
+        start = env.reset(reset_key)
+        return start[1], *jax.lax.scan(act, start, jax.random.split(key, _STEPS))[1]
+
+    episode_keys = jax.random.split(keys.make(0, keys.Stream.STEP), _EPISODES)
+    played = jax.device_get(jax.jit(jax.vmap(episode))(episode_keys))
+    env.close()
+    return played
