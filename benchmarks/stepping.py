@@ -28,7 +28,7 @@ class _Random(rljax.Agent):
     def init(self, key: jax.Array, context: rljax.Context) -> _State:
         return _State()
 
-    def act(self, key: jax.Array, context: rljax.Context, *_: Any) -> Any:  # type: ignore[override]
+    def act(self, key: jax.Array, context: rljax.Context, *_: Any) -> Any:
         return context.env.action_space.sample(key), None
 
     def update(self, key: jax.Array, context: rljax.Context, state: _State, rollout: Any) -> Any:

@@ -1,8 +1,9 @@
 """Finding out, and saying, what an environment gets wrong."""
 
+import dataclasses
 import functools
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jax
@@ -51,10 +52,10 @@ def _faults_in_fields(env: Environment) -> Iterator[str]:
     for path, leaf in jax.tree.leaves_with_path(env):
         if not isinstance(leaf, numbers.Number | np.generic | np.ndarray | Array):
             yield f"the field {path[0].name} holds more than numbers, so it needs static=True"
-    try:
-        hash(jax.tree.structure(env).node_data())
-    except TypeError:
-        yield "a static field cannot be hashed; use a tuple for a list, and trace an array"
+    for field in dataclasses.fields(env):
+        value = getattr(env, field.name)
+        if not field.metadata.get("pytree_node", True) and not isinstance(value, Hashable):
+            yield f"the static field {field.name} cannot be hashed; use a tuple, or trace it"
 
 
 def _traced(name: str, function: Callable[..., Any], *args: Any) -> Any:
@@ -95,7 +96,7 @@ def _faults_in_types(env: Environment) -> Iterator[str]:
     for name in "terminated", "truncated":
         if _words(getattr(step, name)) != "bool[]":
             yield f"{name} must be one boolean, not {_words(getattr(step, name))}"
-    if jax.tree.structure(after) != jax.tree.structure(state):
+    if len({jax.tree.structure(after), jax.tree.structure(state)}) > 1:
         yield "the state has another structure after step than after reset"
     else:
         for (path, old), new in zip(

@@ -1,6 +1,6 @@
 """Transitions for off-policy learning: over n steps, by priority, and with each frame kept once."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -134,5 +134,5 @@ def _reach(n_step: int, frames: int) -> tuple[int, int]:
 
 
 def _kept(step: Transition, frames: int) -> Transition:
-    changes = {"obs": step.obs[..., -1], "next_obs": None} if frames else {}
+    changes: dict[str, Any] = {"obs": step.obs[..., -1], "next_obs": None} if frames else {}
     return jax.tree.map(jnp.asarray, step._replace(memory=None, **changes))

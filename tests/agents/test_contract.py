@@ -8,7 +8,17 @@ import pytest
 
 import rljax
 from rljax import agents
-from tests.helpers import SMALL_DQN, StopError, assert_same_results, assert_same_runs, stop_after
+from rljax.envs import make
+from tests.helpers import (
+    DQN_VARIANTS,
+    SMALL,
+    SMALL_DQN,
+    SMALL_PQN,
+    StopError,
+    assert_same_results,
+    assert_same_runs,
+    stop_after,
+)
 
 TABULAR = {
     agents.QLearning: "Taxi",
@@ -29,6 +39,14 @@ BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 # For each agent: a small one, an environment that it fits, and a traced field with two values.
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
+    **{
+        name: (SMALL_DQN.replace(**changes), "CartPole-v1", {"gamma": [0.5, 0.9]})
+        for name, changes in DQN_VARIANTS.items()
+    },
+    "Rainbow": (agents.Rainbow(**SMALL, num_atoms=5), "MinAtar/Breakout", {"gamma": [0.5, 0.9]}),
+    "PQN": (agents.PQN(**SMALL_PQN), "CartPole-v1", {"lambda_": [0.5, 0.9]}),
+    "DQN on Gymnasium": (SMALL_DQN, make("gymnasium:CartPole-v1"), {"gamma": [0.5, 0.9]}),
+    "SARSA on Gymnasium": (agents.Sarsa(), make("gymnasium:Blackjack-v1"), {"gamma": [0.5, 0.9]}),
     **{kind.__name__: (kind(), env, {"gamma": [0.5, 0.9]}) for kind, env in TABULAR.items()},
     "tiles": (agents.SarsaLambda(features="tiles"), "MountainCar-v0", {"lambda_": [0.5, 0.9]}),
     "LSTD": (agents.LSTD(**BATCH), "CartPole-v1", {"gamma": [0.5, 0.9]}),

@@ -62,7 +62,7 @@ class GymnasiumEnv(Environment):
 
     def step(self, key: Array, state: HostedState, action: Array) -> tuple[HostedState, Step]:
         """Takes one action. The episode's seed decides its luck, and `key` does not."""
-        time = Cursor(*state.cursor).time  # type: ignore[arg-type]
+        time = Cursor(*state.cursor).time
         actions = put(state.actions, jnp.reshape(action, self.action_space.shape), time)
         cursor, step = self._call(_step, state.cursor, actions)
         return HostedState(cursor, actions), step
@@ -99,6 +99,6 @@ def _for_each(one: Callable[..., Outcome], pool: Pool, cursors: Any, data: Any) 
     outcomes = [one(pool, Cursor(*row), x) for row, x in zip(rows, data, strict=True)]
     return (
         np.array([outcome.cursor for outcome in outcomes], np.uint32).reshape(cursors.shape),
-        np.array([outcome.obs for outcome in outcomes]).reshape(*batch, *space.shape),
+        np.array([outcome.obs for outcome in outcomes]).reshape(batch + space.shape),
         np.array([outcome[2:] for outcome in outcomes], np.float32).reshape(*batch, 3),
     )

@@ -94,7 +94,7 @@ class Pool:
 
     def _reset(self, instance: Any, seed: int) -> Outcome:
         obs = self._read(self._answer("reset", 2, instance.reset, seed=seed)[0])
-        return Outcome(Cursor(seed, 0, zlib.crc32(obs), False), obs)
+        return Outcome(Cursor(seed, 0, zlib.crc32(obs.data), False), obs)
 
     def _step(self, instance: Any, cursor: Cursor, actions: np.ndarray) -> Outcome:
         action, time = actions[cursor.time], cursor.time + 1
@@ -105,7 +105,7 @@ class Pool:
         if reward.size != 1 or reward.dtype.kind not in "biuf" or not abs(reward.item()) < np.inf:
             raise InputError(f"{self.name} returned the reward {reward}, not one finite number")
         terminated, truncated = bool(terminated), bool(truncated) or time >= len(actions)
-        digest = zlib.crc32(obs, zlib.crc32(action.tobytes(), cursor.digest))
+        digest = zlib.crc32(obs.data, zlib.crc32(action.tobytes(), cursor.digest))
         after = Cursor(cursor.seed, time, digest, terminated or truncated)
         return Outcome(after, obs, reward.item(), terminated, truncated)
 

@@ -28,7 +28,8 @@ class Swimmers(NamedTuple):
     @classmethod
     def none(cls, slots: int) -> "Swimmers":
         """An empty ring."""
-        return cls(np.full(slots, -1), *np.zeros((3, slots), int), 0)
+        zeros = np.zeros(slots, int)
+        return cls(zeros - 1, zeros, zeros, zeros, 0)
 
     @property
     def age(self) -> Array:

@@ -1,0 +1,243 @@
+import itertools
+from typing import NamedTuple
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import rljax
+from rljax.envs import from_gymnasium, make
+from tests.helpers import SMALL_DQN, SMALL_DQN_FLAGS, Coin, StopError, refused, stop_after
+
+KEY = jax.random.key(0)
+
+
+class Scripted(gymnasium.Env):
+    """Shows one observation, or counts in an array that it reuses. Notes what it is given."""
+
+    made, closed, actions, seeds = [], [], [], []
+
+    def __init__(self, sees=None, does=None, obs=None, reward=1.0, length=100):
+        self.observation_space = spaces.Box(0, 100, (1,), np.float64) if sees is None else sees
+        self.action_space = spaces.Discrete(2) if does is None else does
+        self.obs, self.reward, self.length, self.count = obs, reward, length, np.zeros(1)
+        self.made.append(self)
+
+    def reset(self, seed=None, options=None):
+        self.seeds.append(seed)
+        self.count[:] = 0
+        return self.count if self.obs is None else self.obs, {}
+
+    def step(self, action):
+        self.actions.append(action)
+        self.count += 1
+        reward = self.reward(self.count[0]) if callable(self.reward) else self.reward
+        obs = self.count if self.obs is None else self.obs
+        return obs, reward, self.count[0] == self.length, False, {}
+
+    def close(self):
+        self.closed.append(self)
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    for notes in Scripted.made, Scripted.closed, Scripted.actions, Scripted.seeds:
+        notes.clear()
+
+
+class Recording(NamedTuple):
+    params: rljax.Transition
+
+
+class Recorder(rljax.Agent):
+    """Acts at random, and keeps its last rollout."""
+
+    num_envs, rollout_length = 3, 60
+
+    def init(self, key, context):
+        blank = rljax.types.blank_transition(context.env)
+        return Recording(jax.tree.map(lambda x: jnp.zeros((60, 3, *x.shape), x.dtype), blank))
+
+    def act(self, key, context, params, memory, obs):
+        return context.env.action_space.sample(key), None
+
+    def update(self, key, context, state, rollout):
+        return Recording(rollout), {}
+
+
+def record(env):
+    advance = jax.jit(lambda: rljax.advance(Recorder(), env, rljax.init(Recorder(), env, 0, 1), 1))
+    return jax.device_get(advance()[0].agent.params)
+
+
+def test_transitions_equal_a_vector_environments_with_same_step_resets():
+    def counter():
+        return gymnasium.wrappers.TimeLimit(Scripted(length=next(lengths)), 3)
+
+    def copying():  # Gymnasium's final_obs would be overwritten by the reset.
+        return gymnasium.wrappers.TransformObservation(counter(), np.copy, None)
+
+    lengths = itertools.cycle([2, 3, 5])
+    ours = record(from_gymnasium(counter))
+    assert len(set(Scripted.seeds)) == len(Scripted.seeds) == 3 + ours.done.sum()
+    lengths = iter([3, 5, 2])
+    theirs = gymnasium.vector.SyncVectorEnv([copying] * 3, autoreset_mode="SameStep")
+    obs, _ = theirs.reset()
+    for step in (jax.tree.map(lambda x, t=t: x[t], ours) for t in range(3)):
+        after, reward, terminated, truncated, info = theirs.step(step.action)
+        final = [info["final_obs"][i] if step.done[i] else after[i] for i in range(3)]
+        np.testing.assert_equal(step[:6], (obs, step.action, reward, final, terminated, truncated))
+        obs = after
+    assert (ours.next_obs == ours.obs + 1).all()  # No step is spent on a reset.
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
+def test_steps_equal_those_of_the_built_in_twin(name):
+    steps, twin = record(make(f"gymnasium:{name}", max_steps=25)), make(name)
+    obs, action = (x.reshape(180, *x.shape[2:]) for x in (steps.obs, steps.action))
+    world = obs if name == "CartPole-v1" else np.c_[np.arctan2(obs[:, 1], obs[:, 0]), obs[:, 2]]
+    states = rljax.envs.TimedState(world, np.zeros(180, np.int32))
+    expected = jax.jit(jax.vmap(twin.step, (None, 0, 0)))(KEY, states, action)[1]
+    for ours, theirs in zip(
+        (steps.next_obs, steps.reward, steps.terminated), expected, strict=False
+    ):
+        np.testing.assert_allclose(ours.ravel(), theirs.ravel(), atol=1e-4)
+    assert steps.truncated.any()
+
+
+def test_max_steps_is_gymnasiums_and_can_be_raised():
+    assert make("gymnasium:Pendulum-v1").max_steps == 200
+    agent, env = Coin(), make("gymnasium:MountainCar-v0", max_steps=300)
+    assert rljax.evaluate(agent, env, None, KEY, 2).tolist() == [-300, -300]
+
+
+@pytest.mark.parametrize(
+    ("space", "obs", "expected"),
+    [
+        (spaces.Discrete(3, start=-1), 1, 2),
+        (spaces.Box(0, 255, (1, 2), np.uint8), [[3, 255]], np.uint8([[3, 255]])),
+        (spaces.Box(0, 2**40, (), np.int64), 2**40, np.float32(2**40)),
+        (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3, start=1)]), (1, 3), 5),
+        (spaces.MultiDiscrete([2, 2], start=[5, 0]), np.array([6, 0]), np.float32([0, 1, 1, 0])),
+        (
+            spaces.Dict(b=spaces.Discrete(2, start=7), a=spaces.Dict(c=spaces.Box(-1, 1, (1, 2)))),
+            {"a": {"c": [[0.5, -1]]}, "b": 8},
+            np.float32([0, 1, 0.5, -1]),
+        ),
+    ],
+)
+def test_observations_cross_over(space, obs, expected):
+    env = from_gymnasium(Scripted, sees=space, obs=obs)
+    found = jax.jit(env.reset)(KEY)[1]
+    np.testing.assert_array_equal(found, jnp.asarray(expected), strict=True)
+    assert env.observation_space.contains(found)
+
+
+@pytest.mark.parametrize(
+    ("space", "action", "expected"),
+    [
+        (spaces.Discrete(3, start=-1), 0, -1),
+        (spaces.Box(np.zeros(2), np.array([1.0, 2]), dtype=np.float64), [-5.0, 1.5], [0, 1.5]),
+        (spaces.Box(0, 9, (1,), np.int64), [2.7], [3]),
+    ],
+)
+def test_actions_cross_over_and_stay_in_their_space(space, action, expected):
+    env = from_gymnasium(Scripted, does=space)
+    jax.block_until_ready(jax.jit(lambda: env.step(KEY, env.reset(KEY)[0], jnp.array(action)))())
+    np.testing.assert_array_equal(Scripted.actions, [expected])
+    assert space.contains(Scripted.actions[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sees": spaces.Text(5)}, "Text observations are not supported"),
+        ({"sees": spaces.Dict(a=spaces.Sequence(spaces.Discrete(2)))}, "Sequence observations"),
+        ({"does": spaces.MultiDiscrete([2, 2])}, "MultiDiscrete actions are not supported"),
+        ({"colour": 1}, "Scripted raised TypeError"),
+        ({"obs": [1, 2]}, "an observation of shape (2,), not (1,)"),
+        ({"obs": [np.nan]}, "an observation with NaN"),
+        ({"obs": 2, "sees": spaces.Discrete(2)}, "the observation 2, outside its space"),
+        ({"reward": np.nan}, "the reward nan, not one finite number"),
+        ({"reward": lambda count: 1 // int(count - 9)}, "Scripted raised ZeroDivisionError"),
+    ],
+)
+def test_a_fault_is_named(options, message):
+    with refused(message):
+        rljax.train(Coin(), from_gymnasium(Scripted, **options), 100)
+
+
+def test_a_vector_environment_is_refused():
+    with refused("is a vector environment; give a single one, and set num_envs"):
+        from_gymnasium(lambda: gymnasium.make_vec("CartPole-v1", 2))
+
+
+def test_instances_are_reused_and_closed():
+    rljax.train(Coin(), from_gymnasium(Scripted, length=5), 1000, eval_episodes=3)
+    assert len(Scripted.made) == 1 + 2 + 3  # One shows its spaces, two train, three evaluate.
+    assert {*map(id, Scripted.closed)} == {*map(id, Scripted.made)}
+
+
+def test_a_state_can_be_stepped_twice():
+    env = make("gymnasium:CartPole-v1")
+    step = jax.jit(env.step)
+    state = step(KEY, jax.jit(env.reset)(KEY)[0], 0)[0]
+    left, right, again = (step(KEY, state, action)[1].obs.tolist() for action in (0, 1, 0))
+    assert left == again != right
+
+
+def test_resuming_cuts_short_an_episode_that_cannot_be_played_again(tmp_path):
+    numbers = itertools.count()
+    env = from_gymnasium(lambda: Scripted(obs=[next(numbers)], length=77))
+    options = {"out": tmp_path, "resume": True, "checkpoint_seconds": 0, "eval_episodes": 1}
+    with pytest.raises(StopError):
+        rljax.train(Coin(), env, 1000, callback=stop_after(1), **options)
+    with pytest.warns(UserWarning, match="does not repeat itself from a seed"):
+        assert rljax.train(Coin(), env, 1000, **options).eval_returns == 77
+
+
+def test_a_wrapper_or_an_option_that_the_table_leaves_out_is_not_ignored():
+    lake = gymnasium.make("FrozenLake-v1")
+    assert hasattr(from_gymnasium(lake), "table")
+    assert not hasattr(from_gymnasium(gymnasium.wrappers.TransformReward(lake, abs)), "table")
+    assert not hasattr(make("gymnasium:Taxi-v4", fickle_passenger=True), "table")
+
+
+def test_the_command_passes_parameters_on_and_remembers_them(tmp_path, capsys):
+    def run(value, *more):
+        flags = ["--env=gymnasium:CartPole-v1", f"--env_param=sutton_barto_reward={value}", *more]
+        argv = ["dqn", *SMALL_DQN_FLAGS, *flags, "--total_steps=100", f"--out={tmp_path}"]
+        return rljax.cli.main(type(SMALL_DQN), argv=argv)
+
+    assert run("true").eval_returns == -1
+    with pytest.raises(SystemExit):
+        run("false", "--resume")
+    assert "sutton_barto_reward=True" in capsys.readouterr().err
+
+
+def test_atari_frames_equal_those_of_gymnasiums_wrappers():
+    env = make("ALE/Pong-v5")
+    assert (env.action_space.n, env.max_steps) == (6, 27_000)
+    theirs = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))
+    theirs = gymnasium.wrappers.FrameStackObservation(theirs, 4)
+    (state, obs), step, total = jax.jit(env.reset)(KEY), jax.jit(env.step), 0
+    expected, _ = theirs.reset(seed=int(state.cursor[0]))
+    for action in np.random.default_rng(0).integers(6, size=80):
+        np.testing.assert_array_equal(obs, np.moveaxis(expected, 0, -1), strict=True)
+        state, (obs, reward, *_) = step(KEY, state, action)
+        expected, their_reward, *_ = theirs.step(action)
+        assert reward == their_reward
+        total += their_reward
+    assert total < 0
+
+
+def test_dqn_trains_on_atari():
+    agent = SMALL_DQN.replace(num_envs=2, learning_starts=20, batch_size=4)
+    (run,) = rljax.train(
+        agent, make("ALE/Pong-v5", max_steps=30), 100, eval_episodes=1, num_evals=1
+    ).runs
+    assert (run.status, run.updates) == ("finished", 8)
+    assert run.params["params"]["torso"]["kernel_0"].shape == (8 * 8 * 4, 32)

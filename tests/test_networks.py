@@ -1,0 +1,107 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from rljax import networks
+from rljax.networks import convolution
+
+KEY = jax.random.key(0, impl="philox4x32")
+
+
+def with_flax(params, x, layers, layer_norm):
+    for layer, (filters, size, stride) in enumerate(layers):
+        kernel = params[f"kernel_{layer}"].reshape(size, size, -1, filters)
+        weights = {"kernel": kernel, "bias": params[f"bias_{layer}"]}
+        x = nn.Conv(filters, (size, size), stride, "VALID").apply({"params": weights}, x)
+        if layer_norm:
+            weights = {"scale": params[f"scale_{layer}"], "bias": params[f"shift_{layer}"]}
+            x = nn.LayerNorm().apply({"params": weights}, x)
+        x = nn.relu(x)
+    return x.reshape(len(x), -1)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "layer_norm"),
+    [
+        ("minatar", (5, 10, 7, 4), True),
+        ("minatar", (1, 10, 7, 4), True),
+        ("nature", (2, 47, 38, 3), False),
+        ("nature", (1, 47, 38, 3), False),
+    ],
+)
+def test_convolutions_and_their_gradients_equal_flaxs(name, shape, layer_norm):
+    layers, rng = networks.CONVOLUTIONS[name], np.random.default_rng(0)
+    network, x = networks.ConvNet(layers, layer_norm=layer_norm), np.float32(rng.normal(size=shape))
+    like = jax.eval_shape(network.init, KEY, x)["params"]
+    params = jax.tree.map(lambda p: np.float32(0.1 * rng.normal(size=p.shape)), like)
+
+    def with_gradient(apply):
+        return jax.jit(lambda p: (apply(p), jax.grad(lambda p: (apply(p) ** 2).mean())(p)))(params)
+
+    ours = with_gradient(lambda p: network.apply({"params": p}, x))
+    theirs = with_gradient(lambda p: with_flax(p, x, layers, layer_norm))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4, rtol=1e-4), ours, theirs)
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(0, (2, 9, 8, 5)), (1, (1, 9, 8, 2))])
+def test_the_gpus_form_of_a_convolution_equals_the_cpus(axis, shape):
+    rng = np.random.default_rng(0)
+    arrays = [np.float32(rng.normal(size=size)) for size in (shape, (32, 3), 3)]
+    forms = convolution._as_product, convolution._as_convolution
+    ours, theirs = (jax.jit(form, static_argnums=(3, 4, 5))(*arrays, 4, 2, axis) for form in forms)
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "name"),
+    [((84, 84, 4), "nature"), ((35, 84, 3), "minatar"), ((2, 9, 9), "none"), ((50, 50), "none")],
+)
+def test_the_deepest_convolutions_that_fit_come_first(shape, name):
+    assert networks.fitting_convolutions(shape)[0] == name
+
+
+def test_the_nature_network_has_its_papers_size():
+    torso = networks.ConvNet(networks.CONVOLUTIONS["nature"])
+    network = networks.QNetwork(torso, networks.MLP((512,)), 18)
+    shapes = jax.eval_shape(network.init, KEY, jnp.zeros((1, 84, 84, 4)))
+    assert sum(x.size for x in jax.tree.leaves(shapes)) == 8224 + 32832 + 36928 + 1606144 + 9234
+
+
+@pytest.mark.parametrize("batch", [2, 20])
+def test_dense_layer_norm_equals_flaxs(batch):
+    network, x = networks.MLP((5,), None, layer_norm=True), jax.random.normal(KEY, (batch, 3))
+    y, params = network.init_with_output(KEY, x)
+    plain = x @ params["params"]["kernel_0"] + params["params"]["bias_0"]
+    np.testing.assert_allclose(y, nn.LayerNorm().init_with_output(KEY, plain)[0], atol=1e-4)
+
+
+def test_noise_has_the_papers_size_and_needs_a_key():
+    """Each term has the variance σ² E|ε|², with σ = 0.5 / √4; the bias has σ² E|ε|."""
+    network, x = networks.MLP((2,), None, noisy=True), jnp.ones((1, 4))
+    quiet, params = network.init_with_output(KEY, x)
+    noisy = jax.vmap(lambda key: network.apply(params, x, rngs={"noise": key})[0])
+    outputs, mean_size = jax.jit(noisy)(jax.random.split(KEY, 40_000)), np.sqrt(2 / np.pi)
+    np.testing.assert_allclose(outputs.mean(0), quiet[0], atol=0.01)
+    np.testing.assert_allclose(outputs.var(0), (4 * mean_size**2 + mean_size) / 16, rtol=0.03)
+    assert abs(np.corrcoef(outputs.T)[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize("action_input", [False, True])
+def test_a_dueling_networks_mean_is_its_value_stream(action_input):
+    network = networks.QNetwork(None, networks.MLP((8, 8)), 3, 2, True, action_input)
+    x = jax.random.normal(KEY, (5, 4))
+    apply = jax.jit(lambda: network.apply(network.init(KEY, x), x, capture_intermediates=True))
+    q, seen = apply()
+    np.testing.assert_allclose(q.mean(1), seen["intermediates"]["value"]["__call__"][0], atol=1e-6)
+    assert q.std(1).min() > 0
+
+
+def test_the_state_action_form_gives_one_value_for_each_pair():
+    network = networks.QNetwork(None, networks.MLP((8,)), 3, action_input=True)
+    x = jax.random.normal(KEY, (5, 4))
+    q, variables = network.init_with_output(KEY, x)
+    first, last = variables["params"]["head_layers"], variables["params"]["head"]
+    hidden = nn.relu(jnp.append(x[4], jnp.array([0, 1, 0])) @ first["kernel_0"] + first["bias_0"])
+    np.testing.assert_allclose(q[4, 1], hidden @ last["kernel_0"] + last["bias_0"], atol=1e-6)
