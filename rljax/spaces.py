@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
+from rljax import keys
+
 _WIDEST_REAL_BOUND = 1e6
 
 
@@ -22,7 +24,7 @@ class Discrete:
 
     def sample(self, key: jax.Array) -> jax.Array:
         """Draws one element uniformly."""
-        return jax.random.randint(key, (), 0, self.n, self.dtype)
+        return keys.below(key, self.n)
 
     def contains(self, x: ArrayLike) -> jax.Array:
         """Whether `x` is one element of the space."""
@@ -62,11 +64,12 @@ class Box:
     def sample(self, key: jax.Array) -> jax.Array:
         """Draws one element: uniform where both bounds are finite, a clipped normal elsewhere."""
         low, high = self.bounds
-        uniform_key, normal_key = jax.random.split(key)
         whole = not jnp.issubdtype(self.dtype, jnp.floating)
-        uniform = jax.random.uniform(uniform_key, self.shape, minval=low, maxval=high + whole)
-        normal = jax.random.normal(normal_key, self.shape)
-        x = jnp.clip(jnp.where(jnp.isfinite(high - low), uniform, normal), low, high)
+        u = jax.random.uniform(key, self.shape, jnp.float32)
+        bell = jax.lax.erf_inv(2 * u - (1 - 2**-24)) * 2**0.5
+        x = jnp.where(jnp.isfinite(high - low), low + u * (high + whole - low), bell).clip(
+            low, high
+        )
         return (jnp.floor(x) if whole else x).astype(self.dtype)
 
     def contains(self, x: ArrayLike) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.envs.angles import wrap
+from rljax.envs.angles import cos, sin, wrap
 from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
@@ -49,13 +49,13 @@ class Acrobot(TimedEnvironment):
         k4 = self._rates(world + self.dt * k3, torque)
         world = world + self.dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
         angles, limit = wrap(world[:2]), jnp.array(_MAX_SPINS, world.dtype)
-        raised = -jnp.cos(angles[0]) - jnp.cos(angles.sum()) > 1
+        raised = -cos(angles[0]) - cos(angles.sum()) > 1
         return jnp.concatenate([angles, world[2:].clip(-limit, limit)]), raised - 1.0, raised
 
     def observe(self, world: Array) -> Array:
         """Angles as cosines and sines."""
-        cos, sin = jnp.cos(world[:2]), jnp.sin(world[:2])
-        return jnp.stack([cos[0], sin[0], cos[1], sin[1], world[2], world[3]])
+        shoulder, elbow, *spins = world
+        return jnp.stack([cos(shoulder), sin(shoulder), cos(elbow), sin(elbow), *spins])
 
     def _rates(self, world: Array, torque: Array) -> Array:
         """The equations of motion in Sutton and Barto (1998), section 11.3."""
@@ -63,12 +63,12 @@ class Acrobot(TimedEnvironment):
         mass, length, centre = self.link_mass, self.link_length, self.link_length / 2
         coupling = mass * length * centre
         inertia = mass * centre**2 + self.link_inertia
-        d1 = 2 * inertia + mass * length**2 + 2 * coupling * jnp.cos(elbow)
-        d2 = inertia + coupling * jnp.cos(elbow)
-        swing = coupling * jnp.sin(elbow)
-        phi2 = mass * centre * self.gravity * jnp.sin(shoulder + elbow)
+        d1 = 2 * inertia + mass * length**2 + 2 * coupling * cos(elbow)
+        d2 = inertia + coupling * cos(elbow)
+        swing = coupling * sin(elbow)
+        phi2 = mass * centre * self.gravity * sin(shoulder + elbow)
         phi1 = (
-            mass * (centre + length) * self.gravity * jnp.sin(shoulder)
+            mass * (centre + length) * self.gravity * sin(shoulder)
             - swing * elbow_spin * (elbow_spin + 2 * shoulder_spin)
             + phi2
         )

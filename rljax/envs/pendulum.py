@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.envs.angles import wrap
+from rljax.envs.angles import cos, sin, wrap
 from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box
@@ -41,11 +41,13 @@ class Pendulum(TimedEnvironment):
         angle, spin = world
         torque = action.reshape(()).clip(-self.max_torque, self.max_torque)
         cost = wrap(angle) ** 2 + 0.1 * spin**2 + 0.001 * torque**2
-        pull = 1.5 * self.gravity / self.length * jnp.sin(angle)
+        pull = 1.5 * self.gravity / self.length * sin(angle)
         spin += (pull + 3 * torque / (self.mass * self.length**2)) * self.dt
         spin = spin.clip(-self.max_speed, self.max_speed)
         return jnp.stack([angle + spin * self.dt, spin]), -cost, False
 
     def observe(self, world: Array) -> Array:
         """The angle as its cosine and sine."""
-        return jnp.stack([jnp.cos(world[0]), jnp.sin(world[0]), world[1]])
+        angle, spin = world
+        place = jnp.arange(3)  # XLA would not vectorize a stack of these.
+        return jnp.where(place == 0, cos(angle), jnp.where(place == 1, sin(angle), spin))

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rljax.arrays import computed_once
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
     "silu": nn.silu,
@@ -81,7 +83,7 @@ class MLP(Layers):
         if not self.has_rng("noise"):
             return 0.0
         normal = jax.random.normal(self.make_rng("noise"), (inputs + width,), jnp.float32)
-        before, after = jnp.split(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)), [inputs])
+        before, after = jnp.split(computed_once(jnp.sign(normal) * jnp.sqrt(abs(normal))), [inputs])
         # Scaling inputs and outputs needs no noisy kernel for each of many environments.
         return affine(x * _along(axis, before), kernel, bias, axis) * _along(axis, after)
 
