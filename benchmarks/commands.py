@@ -1,5 +1,6 @@
 """Running and timing whole commands, each in a process of its own."""
 
+import csv
 import json
 import os
 import shlex
@@ -16,6 +17,7 @@ class Outcome(NamedTuple):
 
     seconds: float  # The whole command, from start to exit.
     summary: dict[str, Any]
+    metrics: list[dict[str, str]]
 
     @property
     def steps_per_second(self) -> float:
@@ -37,4 +39,6 @@ def run_script(command: str, cache: str | None = None) -> Outcome:
         seconds, _ = run(
             [*arguments, f"--out={folder}/run"], JAX_COMPILATION_CACHE_DIR=cache or folder
         )
-        return Outcome(seconds, json.loads(Path(folder, "run", "summary.json").read_bytes()))
+        summary = json.loads(Path(folder, "run", "summary.json").read_bytes())
+        with Path(folder, "run", "metrics.csv").open(encoding="utf-8") as metrics:
+            return Outcome(seconds, summary, list(csv.DictReader(metrics)))

@@ -1,8 +1,9 @@
 """Final scores of the presets on seeds that were not tuned on: python -m benchmarks.learning.
 
-Any arguments pick the rows whose command contains one of them.
+Any arguments are regular expressions, which pick rows by their commands.
 """
 
+import re
 import statistics
 import sys
 from typing import NamedTuple
@@ -26,10 +27,32 @@ _TABULAR_CONTROL = (
     *("sarsa_lambda", "q_lambda", "monte_carlo"),
 )
 _ON_CARTPOLE = "sarsa", "q_learning", "lspi", "fqi"
+_DQN_CHOICES = (
+    *("--double", "--dueling", "--prioritized", "--n_step=3", "--noisy", "--action_input"),
+    *("--head=categorical", "--head=quantile", "--noreplay", "--notarget_network"),
+)
+# The scores of DQN and of the best agent in Young and Tian (2019).
+_MINATAR = {
+    "Asterix": (17, 20),
+    "Breakout": (10, 17),
+    "Freeway": (50, 50),
+    "Seaquest": (20, 20),
+    "SpaceInvaders": (45, 185),
+}
 ROWS = [
     Row("dqn --env=CartPole-v1", 32, 475),
     Row("dqn --env=Acrobot-v1", 16, -85),
     Row("dqn --env=MountainCar-v0", 16, -115),
+    *(Row(f"dqn --env=CartPole-v1 {flag}", 8, 475) for flag in _DQN_CHOICES),
+    Row("rainbow --env=CartPole-v1", 8, 475),
+    Row("rainbow --env=Acrobot-v1", 2, -85),
+    Row("pqn --env=CartPole-v1", 16, 475),
+    Row("pqn --env=Acrobot-v1", 8, -85),
+    Row("pqn --env=MountainCar-v0", 8, -115),
+    Row("pqn --env=gymnasium:LunarLander-v3", 4, 200),
+    *(Row(f"dqn --env=MinAtar/{game}", 2, goals[0]) for game, goals in _MINATAR.items()),
+    *(Row(f"pqn --env=MinAtar/{game}", 2, goals[1]) for game, goals in _MINATAR.items()),
+    Row("rainbow --env=MinAtar/Asterix", 2, 17),
     *(Row(f"tabular --env=Taxi --algorithm={name}", 32, 7) for name in _TABULAR_CONTROL),
     Row("linear --env=MountainCar-v0 --algorithm=sarsa_lambda", 32, -115),
     Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),
@@ -43,15 +66,21 @@ ROWS = [
 def measure(row: Row) -> list[str]:
     """Trains one row. A seed that diverges counts as the worst."""
     flags = f"--seed={FIRST_SEED} --num_seeds={row.seeds} --eval_episodes=100 --num_evals=1"
-    runs = run_script(f"{row.command} {flags}").summary["runs"]
+    outcome = run_script(f"{row.command} {flags} --num_logs=20")
+    runs = outcome.summary["runs"]
     scores = [run["eval_return"] if run["status"] == "finished" else float("-inf") for run in runs]
     figures = [f"{function(scores):.4g}" for function in (statistics.median, min, max)]
     reached = f"{sum(score >= row.goal for score in scores)} of {row.seeds}"
-    return [row.command, f"{runs[0]['steps']:,}", *figures, f"{row.goal:g}", reached]
+    # Each run's last twentieth in which an episode ended.
+    last = {m["run"]: float(m["episode_return"]) for m in outcome.metrics if m["episode_return"]}
+    training = f"{min(last.values()):.4g} to {max(last.values()):.4g}"
+    cells = [f"{runs[0]['steps']:,}", *figures, f"{row.goal:g}", reached, training]
+    print(row.command, *cells, f"{outcome.seconds:.0f} s", sep=" | ", file=sys.stderr, flush=True)
+    return [row.command, *cells]
 
 
 if __name__ == "__main__":
-    words = sys.argv[1:] or [""]
-    chosen = [row for row in ROWS if any(word in row.command for word in words)]
-    columns = ["command", "steps", "median", "min", "max", "goal", "seeds at the goal"]
+    patterns = sys.argv[1:] or [""]
+    chosen = [row for row in ROWS if any(re.search(p, row.command) for p in patterns)]
+    columns = ["command", "steps", "median", "min", "max", "goal", "seeds at the goal", "training"]
     print_table(columns, [measure(row) for row in chosen])

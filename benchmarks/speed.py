@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from absl import app, flags
 
+from benchmarks import stepping
 from benchmarks.commands import run, run_script
 from rljax.io.terminal import print_table
 
@@ -29,7 +30,23 @@ _MATCHED_Q_LEARNING = (
     "tabular --learning_rate=0.5 --learning_rate_decay=0 --epsilon_start=0.1 --epsilon_end=0.1 "
     "--gamma=0.99 --num_evals=1"
 )
+# purejaxql's settings for MinAtar.
+_MATCHED_PQN = (
+    "pqn --env=MinAtar/Breakout --total_steps=409600 --num_envs=128 --rollout_length=32 "
+    "--num_minibatches=32 --num_epochs=2 --hidden=128 --optimizer=radam --learning_rate=5e-4 "
+    "--lambda=0.65 --epsilon_end=0.05 --num_evals=1"
+)
+# The settings of rl-baselines3-zoo.
+_ZOO_DQN = (
+    "dqn --env=gymnasium:CartPole-v1 --total_steps=50000 --num_envs=1 --rollout_length=256 "
+    "--updates_per_step=0.5 --hidden=256,256 --batch_size=64 --learning_rate=2.3e-3 --gamma=0.99 "
+    "--learning_rate_decay=0 --target_period=10 --epsilon_end=0.04 --epsilon_fraction=0.16 "
+    "--num_evals=1"
+)
 THROUGHPUT = {
+    "pqn": _MATCHED_PQN,
+    "dqn_gymnasium": _ZOO_DQN,
+    "pong": "dqn --env=ALE/Pong-v5 --total_steps=2e4 --learning_starts=0 --num_evals=1",
     "dqn": f"{_MATCHED_DQN} --num_seeds=16",
     "dqn_one_seed": _MATCHED_DQN,
     "taxi": f"{_MATCHED_Q_LEARNING} --env=Taxi --num_seeds=256 --total_steps=1e6",
@@ -101,12 +118,17 @@ def main(argv: list[str]) -> None:
         compare(*throughput(THROUGHPUT[case], _PEERS.value), in_seconds=False)
     elif case == "table_sizes":
         compare(table_sizes(), {}, in_seconds=False)
+    elif case == "stepping":
+        for name in stepping.NAMES:
+            peers = {"gymnax": False, "gymnax with our keys": True}
+            theirs = {peer: stepping.gymnax(name, fast_keys) for peer, fast_keys in peers.items()}
+            compare({name: stepping.ours(name)}, theirs, in_seconds=False)
     elif case in WHOLE_COMMAND:
         with tempfile.TemporaryDirectory() as cache:
             compare(*whole_command(WHOLE_COMMAND[case], _PEERS.value, cache), in_seconds=True)
     else:
         raise app.UsageError(
-            f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND, 'table_sizes'])}"
+            f"name one of {', '.join([*THROUGHPUT, *WHOLE_COMMAND, 'table_sizes', 'stepping'])}"
         )
 
 

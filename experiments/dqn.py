@@ -5,7 +5,7 @@ import rljax
 _SWING_UP = {"gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
 
 # The agent's own defaults are the preset for CartPole.
-PRESETS = {
+PRESETS: rljax.cli.Presets = {
     "Acrobot-v1": {
         **_SWING_UP,
         "learning_rate": 3e-3,
@@ -23,6 +23,38 @@ PRESETS = {
         # Only a policy that is kept for most of an episode can stumble on the flag.
         "num_envs": 4,
         "rollout_length": 125,
+    },
+    "MinAtar/*": {
+        "total_steps": 2_000_000,
+        "gamma": 0.99,
+        "num_envs": 32,
+        "updates_per_step": 1 / 32,
+        "hidden": (128,),
+        "learning_rate": 2e-3,
+        "epsilon_end": 0.02,
+        "learning_starts": 5000,
+        "target_period": 4000,
+    },
+    "MinAtar/Breakout|MinAtar/SpaceInvaders": {"learning_rate": 1e-3},
+    "MinAtar/Seaquest|MinAtar/SpaceInvaders": {"total_steps": 3_000_000},
+    "MinAtar/SpaceInvaders": {"target_period": 16_000},
+    # The customary values, which have not been tuned here.
+    rljax.cli.ATARI: {
+        "total_steps": 10_000_000,
+        "eval_episodes": 8,
+        "gamma": 0.99,
+        "max_reward": 1.0,
+        "num_envs": 8,
+        "updates_per_step": 0.25,
+        "batch_size": 32,
+        "buffer_size": 1_000_000,
+        "hidden": (512,),
+        "loss": "huber",
+        "learning_rate": 1e-4,
+        "learning_rate_decay": 0.0,
+        "epsilon_end": 0.01,
+        "learning_starts": 20_000,
+        "target_period": 4000,
     },
 }
 

@@ -2,14 +2,51 @@
 
 import rljax
 
-PRESETS = {
+# The agent's own defaults are the preset for CartPole.
+PRESETS: rljax.cli.Presets = {
+    "CartPole-v1|gymnasium:CartPole-v1": {"total_steps": 300_000},
+    "Acrobot-v1": {
+        "total_steps": 500_000,
+        "learning_rate": 3e-3,
+        "epsilon_end": 0.05,
+        "scale_observations": False,
+    },
+    "MountainCar-v0": {
+        "total_steps": 2_000_000,
+        "learning_rate": 3e-3,
+        "lambda_": 0.95,
+        "epsilon_end": 0.02,
+    },
+    "gymnasium:LunarLander-v3": {
+        "total_steps": 1_000_000,
+        "gamma": 0.995,
+        "learning_rate": 2e-3,
+        "lambda_": 0.9,
+        "epsilon_end": 0.05,
+        "scale_observations": False,
+    },
     "MinAtar/*": {
-        "total_steps": 10_000_000,
+        "total_steps": 5_000_000,
+        "num_envs": 128,
+        "rollout_length": 16,
+        "num_epochs": 1,
+        "hidden": (128,),
+        "learning_rate": 2e-3,
+        "epsilon_end": 0.02,
+    },
+    # The authors' values, which have not been tuned here.
+    rljax.cli.ATARI: {
+        "total_steps": 50_000_000,
+        "eval_episodes": 8,
+        "max_reward": 1.0,
         "num_envs": 128,
         "num_minibatches": 32,
-        "hidden": (128,),
-        "learning_rate": 5e-4,
-        "epsilon_end": 0.05,
+        "hidden": (512,),
+        "optimizer": "radam",
+        "learning_rate": 2.5e-4,
+        "learning_rate_decay": 0.0,
+        "lambda_": 0.65,
+        "epsilon_end": 0.001,
     },
 }
 

@@ -57,3 +57,11 @@ def test_training_by_episodes_is_the_same_run_as_training_by_steps():
     np.testing.assert_array_equal(returns.T.ravel(), by_steps)
     with refused("needs num_envs and rollout_length to be 1"):
         rljax.train_episodes(rljax.agents.LSTD(), env, 1)
+
+
+def test_each_ablation_is_drawn_at_its_best_rate():
+    small = {"hidden": (), "learning_starts": 0, "buffer_size": 100}
+    task = figures.deep.Task("Probe/Match", 2000, small, learning_rates=(0.0, 0.1))
+    drawn = curves(figures.dqn_ablations(0, 4, (task,)).axes[0])
+    names = "DQN", "No target network", "No replay", "Neither"
+    assert {name: y[-1] for name, y in drawn.items()} == {f"{n}, rate 0.1": 1 for n in names}

@@ -77,9 +77,10 @@ def test_dense_layer_norm_equals_flaxs(batch):
     np.testing.assert_allclose(y, nn.LayerNorm().init_with_output(KEY, plain)[0], atol=1e-4)
 
 
-def test_noise_has_the_papers_size_and_needs_a_key():
+@pytest.mark.parametrize("batch", [1, 9])
+def test_noise_has_the_papers_size_and_needs_a_key(batch):
     """Each term has the variance σ² E|ε|², with σ = 0.5 / √4; the bias has σ² E|ε|."""
-    network, x = networks.MLP((2,), None, noisy=True), jnp.ones((1, 4))
+    network, x = networks.MLP((2,), None, noisy=True), jnp.ones((batch, 4))
     quiet, params = network.init_with_output(KEY, x)
     noisy = jax.vmap(lambda key: network.apply(params, x, rngs={"noise": key})[0])
     outputs, mean_size = jax.jit(noisy)(jax.random.split(KEY, 40_000)), np.sqrt(2 / np.pi)

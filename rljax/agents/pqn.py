@@ -20,7 +20,7 @@ class PQN(EpsilonGreedy, Neural):
     layer_norm = True
     max_grad_norm = 10.0
 
-    lambda_: float = setting(0.65, "λ: from one-step targets at 0 to whole returns at 1.", UNIT)
+    lambda_: float = setting(0.8, "λ: from one-step targets at 0 to whole returns at 1.", UNIT)
     num_epochs: int = setting(2, "Passes over each rollout.", POSITIVE, static=True)
     num_minibatches: int = setting(16, "Updates in each pass.", POSITIVE, static=True)
 

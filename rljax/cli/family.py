@@ -10,6 +10,7 @@ from rljax.types import Agent
 
 # A key is an environment's name, or a pair of that and an algorithm's. Each may hold wildcards.
 Presets = Mapping[Any, Mapping[str, Any]]
+ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"  # A key for every game.
 
 
 class Family(NamedTuple):

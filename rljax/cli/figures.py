@@ -1,4 +1,4 @@
-"""The command line that draws the textbook figures."""
+"""The command line that draws the figures."""
 
 import dataclasses
 import sys
@@ -6,17 +6,23 @@ from collections.abc import Sequence
 
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import HELP_FLAGS, Flags, out_folder
-from rljax.figures import FIGURES
+from rljax.figures import FIGURES, TEXTBOOK
 from rljax.io import plots
 from rljax.process import tune_process
 from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
+
+_SETS = {"textbook": TEXTBOOK, "all": FIGURES}
 
 
 @dataclasses.dataclass(frozen=True)
 class Command:
     """The flags."""
 
-    figure: str = setting("all", "Which to draw.", choices=("all", *FIGURES))
+    figure: str = setting(
+        "textbook",
+        "Which to draw. The textbook's take seconds, and the others minutes.",
+        choices=(*_SETS, *FIGURES),
+    )
     out: str = setting("runs/figures", "The folder, in which a figure replaces its namesake.")
     seed: int = setting(0, "The first seed.", NON_NEGATIVE)
     num_seeds: int | None = setting(None, "Runs to average; by default, each's own.", POSITIVE)
@@ -25,7 +31,7 @@ class Command:
 def main(argv: Sequence[str] | None = None) -> None:
     """Saves each chosen figure as a PNG file."""
     argv, flags = argv or sys.argv, Flags()
-    flags.define("Draws figures from Sutton and Barto's book", Command)
+    flags.define("Draws figures", Command)
     with short_errors():
         command = build(Command, flags.parse(argv))
         if HELP_FLAGS.intersection(argv):
@@ -35,6 +41,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         tune_process(one_thread_per_run=True)
         folder.mkdir(parents=True, exist_ok=True)
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
-        for name in FIGURES if command.figure == "all" else [command.figure]:
+        for name in _SETS.get(command.figure, [command.figure]):
             plots.save(FIGURES[name](command.seed, **count), folder / f"{name}.png")
             print(folder / f"{name}.png", flush=True)

@@ -1,13 +1,27 @@
-"""Figures from Sutton and Barto, "Reinforcement Learning: An Introduction", second edition.
+"""Figures, most from Sutton and Barto, "Reinforcement Learning: An Introduction", second edition.
 
 Each is a function from the first seed and the number of seeds to a Matplotlib figure.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from rljax.figures.approximation import baird, cost_to_go
+from rljax.figures.deep import dqn_ablations
 from rljax.figures.tabular import cliff, maximization_bias, random_walk
 
-FIGURES = {
+TEXTBOOK: dict[str, Callable[..., Any]] = {
     draw.__name__: draw for draw in (random_walk, cliff, maximization_bias, cost_to_go, baird)
 }
+FIGURES = TEXTBOOK | {"dqn_ablations": dqn_ablations}
 
-__all__ = ["FIGURES", "baird", "cliff", "cost_to_go", "maximization_bias", "random_walk"]
+__all__ = [
+    "FIGURES",
+    "TEXTBOOK",
+    "baird",
+    "cliff",
+    "cost_to_go",
+    "dqn_ablations",
+    "maximization_bias",
+    "random_walk",
+]

@@ -45,7 +45,7 @@ def save(figure: "Figure", path: Path) -> None:
 
 def learning_curves(result: Result, title: str) -> "Figure":
     """Training and evaluation returns: for each variant, the mean and the middle half of seeds."""
-    from matplotlib import colormaps, ticker
+    from matplotlib import colormaps
 
     figure, axes = new_figure(2, width=5, sharex=True, sharey=True)
     variants = result.by_variant()
@@ -61,10 +61,8 @@ def learning_curves(result: Result, title: str) -> "Figure":
             if diverged := sum(run.status == "diverged" for run in runs):
                 text = f"{text} ({diverged} of {seeds} diverged)".strip()
             marker = "o" if column == "eval_return" or len(steps) == 1 else None
-            _band(axis, steps, values, colours(index), label=text, marker=marker)
-        axis.set(title=name, xlabel="Environment steps")
-        axis.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-        axis.grid(alpha=0.3)
+            draw_band(axis, steps, values, colours(index), label=text, marker=marker)
+        steps_axis(axis).set_title(name)
     axes[0].set_ylabel("Return")
     detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
     return _labelled(figure, axes[1], title + detail)
@@ -94,7 +92,18 @@ def _labelled(figure: "Figure", axis: Any, title: str) -> "Figure":
     return figure
 
 
-def _band(axis: Any, steps: np.ndarray, values: np.ndarray, colour: Any, **style: Any) -> None:
+def steps_axis(axis: Any) -> Any:
+    """Labels environment steps along x, and returns the axes."""
+    from matplotlib import ticker
+
+    axis.set_xlabel("Environment steps")
+    axis.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    axis.grid(alpha=0.3)
+    return axis
+
+
+def draw_band(axis: Any, steps: np.ndarray, values: np.ndarray, colour: Any, **style: Any) -> None:
+    """The mean of `values`, `[run, step]`, over the middle half of the runs."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # No rows yet.
         mean = np.nanmean(values, axis=0)
         axis.plot(steps, mean, color=colour, markersize=4, **style)

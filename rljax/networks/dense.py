@@ -10,6 +10,8 @@ from jax import Array
 
 from rljax.arrays import computed_once
 
+_LONG_BATCH = 128
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
     "silu": nn.silu,
@@ -20,7 +22,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 class Layers(nn.Module):
     """The parts of a layer, on a matrix whose features run along `axis`: 0 or 1.
 
-    A CPU's vector lanes run along the last axis, so the longer of features and batch goes there.
+    A CPU's vector lanes run along the last axis, so a long batch goes there.
 
     Weights and biases start uniform in ±1/√inputs, as in PyTorch. With Flax's zero biases every
     ReLU bends at the origin, and DQN is much less reliable.
@@ -44,7 +46,19 @@ class Layers(nn.Module):
 
 def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
     """`x @ kernel + bias`, for features that run along `axis`."""
-    return (x @ kernel if axis else kernel.T @ x) + _along(axis, bias)
+    return (x @ kernel if axis else _transposed_product(kernel, x)) + _along(axis, bias)
+
+
+@jax.custom_jvp
+def _transposed_product(kernel: Array, x: Array) -> Array:
+    """`kernel.T @ x`. XLA's fastest CPU product needs its left side really transposed first."""
+    return jax.lax.optimization_barrier(kernel.T) @ x
+
+
+# The plain form's derivative needs no such transpose.
+_transposed_product.defjvps(
+    lambda change, _, kernel, x: change.T @ x, lambda change, _, kernel, x: kernel.T @ change
+)
 
 
 class MLP(Layers):
@@ -64,28 +78,29 @@ class MLP(Layers):
         """Flattens each input and passes it through the layers."""
         x = x.reshape(len(x), -1)
         sizes = x.shape[1], *self.widths
-        axis = int(len(x) <= max(sizes))
+        axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
         x = x if axis else x.T
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
-            y = affine(x, *self.weights(layer, inputs, width, centred=False), axis)
-            if self.noisy:
-                y += self._noise(layer, x, width, axis)
+            weights = self.weights(layer, inputs, width, centred=False)
+            y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)
             if self.layer_norm:
                 y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)
             x = ACTIVATIONS[self.activation](y) if self.activation else y
         return x if axis else x.T
 
-    def _noise(self, layer: int, x: Array, width: int, axis: int) -> Array | float:
-        inputs = x.shape[axis]
-        start = nn.initializers.constant(0.5 * inputs**-0.5)
-        kernel = self.param(f"kernel_noise_{layer}", start, (inputs, width))
-        bias = self.param(f"bias_noise_{layer}", start, (width,))
+    def _noisy(self, layer: int, x: Array, kernel: Array, bias: Array, axis: int) -> Array:
+        start = nn.initializers.constant(0.5 * len(kernel) ** -0.5)
+        kernel_noise = self.param(f"kernel_noise_{layer}", start, kernel.shape)
+        bias_noise = self.param(f"bias_noise_{layer}", start, bias.shape)
         if not self.has_rng("noise"):
-            return 0.0
-        normal = jax.random.normal(self.make_rng("noise"), (inputs + width,), jnp.float32)
-        before, after = jnp.split(computed_once(jnp.sign(normal) * jnp.sqrt(abs(normal))), [inputs])
-        # Scaling inputs and outputs needs no noisy kernel for each of many environments.
-        return affine(x * _along(axis, before), kernel, bias, axis) * _along(axis, after)
+            return affine(x, kernel, bias, axis)
+        normal = jax.random.normal(self.make_rng("noise"), (sum(kernel.shape),), jnp.float32)
+        factors = computed_once(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
+        before, after = jnp.split(factors, [len(kernel)])
+        bias += bias_noise * after
+        if x.shape[1 - axis] == 1:  # Under vmap, this spares each environment a kernel of its own.
+            return x @ kernel + (x * before) @ kernel_noise * after + bias
+        return affine(x, kernel + kernel_noise * jnp.outer(before, after), bias, axis)
 
 
 def _uniform(key: Array, shape: tuple[int, ...], bound: float) -> Array:

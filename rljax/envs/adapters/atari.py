@@ -20,8 +20,9 @@ OBSERVATIONS = Translation(
 
 def register(name: str) -> None:
     """Imports ale-py, which registers the games, if the ID is one of its own."""
-    if name.startswith("ALE/") or "NoFrameskip-v" in name:
-        import_extra("ale_py", "atari")
+    if name.startswith(("ALE/", "ale_py:")) or "NoFrameskip-v" in name:
+        ale = import_extra("ale_py", "atari")
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # Or it prints a banner.
 
 
 def is_from_pixels(spec: Any, options: dict[str, Any]) -> bool:
@@ -36,9 +37,8 @@ def make(name: str, **options: Any) -> Any:
     An action lasts four frames. An observation stacks the last four steps, each as the maximum of
     two frames, in grey at 84 × 84. An episode starts with up to 30 no-ops.
     """
-    gymnasium, ale = import_extra("gymnasium", "atari"), import_extra("ale_py", "atari")
+    gymnasium = import_extra("gymnasium", "atari")
     import_extra("cv2", "atari")
-    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
     skip = options.pop("frameskip", _SKIP)
     # The wrapper reads the screen itself, so the game need only copy its 128 bytes of RAM.
     game = gymnasium.make(name, **(options | {"frameskip": 1, "obs_type": "ram"}))

@@ -4,6 +4,7 @@ An episode is its seed and its actions so far. An instance is only a cache of wh
 none is there, as after resuming, a new one is reset with the seed and given the actions again.
 """
 
+import atexit
 import warnings
 import zlib
 from collections import defaultdict
@@ -47,6 +48,7 @@ class Pool:
         self._idle: list[Any] = []
         self._playing: defaultdict[Cursor, list[Any]] = defaultdict(list)
         self._blank = np.zeros(observations.space.shape, observations.space.dtype)
+        atexit.register(self.close)
 
     def reset(self, seed: int, is_wanted: bool) -> Outcome:
         """Starts an episode, if one is wanted."""
