@@ -2,8 +2,10 @@
 
 import difflib
 import importlib
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 
@@ -36,8 +38,11 @@ def call_user(name: str, function: Callable[..., Any], *args: Any, **options: An
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames[1:] if "-packages" not in frame.filename]
-        frame, cause = (own or frames)[-1], str(error).partition("\n")[0]
-        raise InputError(
-            f"{name} raised {type(error).__name__}: {cause} ({frame.filename}, line {frame.lineno})"
-        ) from error
+        places = [f" ({f.filename}, line {f.lineno})" for f in frames if _is_users(f.filename)]
+        cause = str(error).partition("\n")[0] + "".join(places[-1:])
+        raise InputError(f"{name} raised {type(error).__name__}: {cause}") from error
+
+
+def _is_users(filename: str) -> bool:
+    libraries = "<", sysconfig.get_path("stdlib"), str(Path(__file__).parent)
+    return "-packages" not in filename and not filename.startswith(libraries)

@@ -3,6 +3,7 @@
 Flags, `--help`, sweeps and validation are all generated from these fields.
 """
 
+import copy
 import dataclasses
 import functools
 import inspect
@@ -68,12 +69,17 @@ class Configurable(struct.PyTreeNode):
 
     def __init_subclass__(cls, **options: Any) -> None:
         annotations = inspect.get_annotations(cls)
-        for base in cls.__mro__[1:]:
-            for name, field in vars(base).get("__dataclass_fields__", {}).items():
-                value = vars(cls).get(name, field)
-                if not isinstance(value, dataclasses.Field):
-                    setattr(cls, name, dataclasses.field(default=value, metadata=field.metadata))
-                    annotations.setdefault(name, field.type)
+        inherited: dict[str, dataclasses.Field] = {}
+        for base in reversed(cls.__mro__[1:]):
+            inherited |= getattr(base, "__dataclass_fields__", {})
+        for name, field in inherited.items():
+            value = inspect.getattr_static(cls, name, field.default)
+            is_new = value is not field.default or name in annotations
+            if is_new and not isinstance(value, dataclasses.Field):
+                field = copy.copy(field)
+                field.default = value
+                setattr(cls, name, field)
+                annotations.setdefault(name, field.type)
         cls.__annotations__ = annotations
         super().__init_subclass__(**options)
 

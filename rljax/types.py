@@ -125,6 +125,10 @@ class Agent(Configurable):
     def check(self, env: Environment) -> None:
         """Raises `InputError` if the settings contradict each other or do not fit `env`."""
 
+    def unused_settings(self) -> dict[str, str]:
+        """The fields that have no effect as the others stand, each with what it would need."""
+        return {}
+
     def init(self, key: jax.Array, context: Context) -> AgentState:
         """Returns the state before any experience."""
         raise NotImplementedError

@@ -72,7 +72,8 @@ class DQN(DQNSettings):
         def learn(carry: tuple[Learner, PyTree], key: Array) -> tuple[PyTree, Metrics]:
             experience = state.experience.replace(priorities=carry[1])
             batch = experience.sample(key, self.batch_size, self.gamma, correction)
-            learner, errors, metrics = self._learn(key, context, carry[0], state, batch)
+            network_key = jax.random.fold_in(key, 1)
+            learner, errors, metrics = self._learn(network_key, context, carry[0], state, batch)
             experience = experience.reprioritize(batch, errors, self.priority_exponent)
             return (learner, experience.priorities), metrics
 

@@ -63,11 +63,26 @@ class DQNSettings(EpsilonGreedy, Neural):
 
     def return_range(self, env: Environment) -> tuple[ArrayLike, ArrayLike]:
         """C51's end atoms. By default they hold every return of rewards within ±1."""
-        horizon = 1 / jnp.maximum(1 - self.gamma, 1 / env.max_steps)
+        horizon = 1 / jnp.where(self.gamma < 1, 1 - self.gamma, 1 / env.max_steps)
         return (
             -horizon if self.min_return is None else self.min_return,
             horizon if self.max_return is None else self.max_return,
         )
+
+    def unused_settings(self) -> dict[str, str]:
+        """Those of the choices that are off."""
+        is_c51, is_scalar = self.head == "categorical", self.head == "scalar"
+        has_huber = self.head == "quantile" or (is_scalar and self.loss == "huber")
+        needs = [
+            ("replay", self.replay, "buffer_size batch_size learning_starts updates_per_step"),
+            ("target_network", self.target_network, "target_period"),
+            ("prioritized", self.prioritized, "priority_exponent importance_exponent"),
+            ("head=scalar", is_scalar, "loss"),
+            ("loss=huber or head=quantile", has_huber, "huber_delta"),
+            ("head=categorical or head=quantile", not is_scalar, "num_atoms"),
+            ("head=categorical", is_c51, "min_return max_return"),
+        ]
+        return {name: need for need, is_met, names in needs if not is_met for name in names.split()}
 
     def check(self, env: Environment) -> None:
         """Also refuses continuous actions, and settings that contradict each other."""

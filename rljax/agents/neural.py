@@ -62,6 +62,11 @@ class Neural(Agent):
         """Refuses a network that cannot read the observations, and a rate that would be ignored."""
         if not isinstance(self.network, nn.Module | None):
             raise InputError(f"network must be an instance of a Flax module, not {self.network!r}")
+        optimizer = self.optimizer
+        if not (
+            isinstance(optimizer, str) or callable(optimizer) or optimizers.is_finished(optimizer)
+        ):
+            raise InputError(f"optimizer must be a name or one of optax's, not {optimizer!r}")
         shape = env.observation_space.shape
         if self.convolutions not in ("auto", *networks.fitting_convolutions(shape)):
             raise InputError(
@@ -70,7 +75,7 @@ class Neural(Agent):
             )
         rate = self.learning_rate, self.learning_rate_decay
         default_rate = type(self).learning_rate, type(self).learning_rate_decay
-        if optimizers.is_finished(self.optimizer) and rate != default_rate:
+        if optimizers.is_finished(optimizer) and rate != default_rate:
             raise InputError(
                 "learning_rate cannot reach a finished optimizer; "
                 "pass a function of the rate, such as optimizer=optax.adam"

@@ -94,6 +94,7 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     if "sweep" in given:
         sweep = _parse_sweep(agent, env, given["sweep"])
     grid = Grid(agent, env, seeds, sweep)
+    grid.refuse_unused(given)
     out = out or _default_folder(grid, budget, env_name, resume)
     return Request(grid, budget, resources, env_name, out, resume)
 

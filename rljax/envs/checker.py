@@ -1,5 +1,6 @@
 """Finding out, and saying, what an environment gets wrong."""
 
+import contextlib
 import dataclasses
 import functools
 import numbers
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import keys
+from rljax import host, keys
 from rljax.errors import InputError, call_user
 from rljax.spaces import Box, Discrete
 from rljax.types import Environment, Step
@@ -131,7 +132,7 @@ def _faults_in_play(env: Environment) -> Iterator[str]:
             "numpy.random and Python state are read only once, when the step is compiled"
         )
         return
-    is_live = np.cumsum(steps.done, 1) - steps.done == 0
+    is_live = (np.cumsum(steps.done, 1) - steps.done == 0) & (np.arange(_STEPS) < env.max_steps)
     seen = np.concatenate([first, steps.obs[is_live]])
     for obs in seen[~np.asarray(jax.vmap(env.observation_space.contains)(seen))][:1]:
         text = np.array2string(obs, threshold=12, max_line_width=200)
@@ -143,7 +144,10 @@ def _faults_in_play(env: Environment) -> Iterator[str]:
     if env.max_steps > _SHORT_LIMIT:
         short, is_live = _play(env.replace(max_steps=_SHORT_LIMIT))[1], is_live[:, :_SHORT_LIMIT]
         if (short.terminated & ~steps.terminated)[:, :_SHORT_LIMIT][is_live].any():
-            yield "reaching max_steps sets terminated; a time limit must set only truncated"
+            yield (
+                "reaching max_steps sets terminated, but a time limit must set only truncated; "
+                "a horizon that the observation shows needs a setting of its own"
+            )
 
 
 _equal = functools.partial(np.array_equal, equal_nan=True)
@@ -151,7 +155,13 @@ _equal = functools.partial(np.array_equal, equal_nan=True)
 
 def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
     """Random episodes: first observations, `[episode, time]` steps, and where all is masked."""
+    episode_keys = jax.random.split(keys.make(0, keys.Stream.STEP), _EPISODES)
+    play = jax.jit(jax.vmap(functools.partial(_episode), (None, 0)))  # Traced anew each time.
+    with contextlib.closing(env), host.original_errors():
+        return jax.device_get(play(env, episode_keys))
 
+
+def _episode(env: Environment, key: Array) -> tuple[Array, Step, Array]:
     def act(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], tuple[Step, Any]]:
         (state, obs), (action_key, step_key) = carry, jax.random.split(key)
         action, mask = env.action_space.sample(action_key), env.action_mask(obs)
@@ -160,12 +170,6 @@ def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
         state, step = env.step(step_key, state, action)
         return (state, step.obs), (step, mask is not None and ~mask.any())
 
-    def episode(key: Array) -> tuple[Array, Step, Array]:
-        reset_key, key = jax.random.split(key)
-        start = env.reset(reset_key)
-        return start[1], *jax.lax.scan(act, start, jax.random.split(key, _STEPS))[1]
-
-    episode_keys = jax.random.split(keys.make(0, keys.Stream.STEP), _EPISODES)
-    played = jax.device_get(jax.jit(jax.vmap(episode))(episode_keys))
-    env.close()
-    return played
+    reset_key, key = jax.random.split(key)
+    start = env.reset(reset_key)
+    return start[1], *jax.lax.scan(act, start, jax.random.split(key, _STEPS))[1]

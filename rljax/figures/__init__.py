@@ -13,7 +13,7 @@ from rljax.figures.tabular import cliff, maximization_bias, random_walk
 TEXTBOOK: dict[str, Callable[..., Any]] = {
     draw.__name__: draw for draw in (random_walk, cliff, maximization_bias, cost_to_go, baird)
 }
-FIGURES = TEXTBOOK | {"dqn_ablations": dqn_ablations}
+FIGURES: dict[str, Callable[..., Any]] = TEXTBOOK | {"dqn_ablations": dqn_ablations}
 
 __all__ = [
     "FIGURES",

@@ -77,7 +77,11 @@ class Experience(struct.PyTreeNode):
             slots = self.ring.draw(key, batch_size, *_reach(self.n_step, self.frames))
             return self._read(slots, gamma, 1.0)
         slots, priorities = self.priorities.draw(key, batch_size)
-        return self._read(slots, gamma, losses.importance_weights(priorities, correction))
+        batch = self._read(slots, gamma, 1.0)
+        priorities = jnp.where(batch.weight > 0, priorities, priorities.max())
+        return batch._replace(
+            weight=batch.weight * losses.importance_weights(priorities, correction)
+        )
 
     def newest(self, age: Array, gamma: ArrayLike) -> Batch:
         """Each environment's newest whole transition, or the one `age` steps before it."""

@@ -60,7 +60,8 @@ class Grid:
     ) -> None:
         for value, kind in (agent, Agent), (env, Environment):
             if not isinstance(value, kind):
-                raise InputError(f"expected an rljax.{kind.__name__}, not {value!r}")
+                advice = "; rljax.envs.from_gymnasium adapts it" * hasattr(value, "unwrapped")
+                raise InputError(f"expected an rljax.{kind.__name__}, not {value!r}{advice}")
         self.agent, self.env = cleaned(agent), cleaned(env)
         if not type(env).__module__.startswith("rljax."):
             check_types(self.env)
@@ -77,8 +78,16 @@ class Grid:
             raise InputError(f"a sweep can hold at most {MAX_RUNS:,} runs")
 
         self.variants = [self._variant(point) for point in itertools.product(*self.axes.values())]
+        self.refuse_unused(setting.name for of_env, setting in self._targets.values() if not of_env)
         pairs = itertools.product(self.variants, self.seeds)
         self.runs = [Run(number, seed, variant) for number, (variant, seed) in enumerate(pairs)]
+
+    def refuse_unused(self, names: Iterable[str]) -> None:
+        """Refuses any of the agent's settings, by name, that no variant would use."""
+        for name in names:
+            if all(name in variant.agent.unused_settings() for variant in self.variants):
+                need = self.variants[0].agent.unused_settings()[name]
+                raise InputError(f"{name} has no effect without {need}")
 
     def _variant(self, point: tuple[Any, ...]) -> Variant:
         owners: list[Any] = [self.agent, self.env]

@@ -7,8 +7,12 @@ import optax
 import pytest
 
 import rljax
-from rljax.agents import DQN, Rainbow
-from rljax.settings import settings_of
+from experiments import dqn, pqn, rainbow
+from rljax.agents import DQN, PQN, Rainbow
+from rljax.cli.family import Family
+from rljax.settings import build, settings_of
+from rljax.sweep.grid import Grid
+from rljax.sweep.options import Budget
 from rljax.sweep.programs import compiler_options
 from tests.helpers import DQN_VARIANTS, SMALL, SMALL_DQN, refused
 
@@ -123,6 +127,7 @@ def test_a_step_copies_neither_the_replay_nor_its_priorities(updates_per_step):
         ({"head": "categorical", "min_return": 600}, "min_return (600) must be below max_return"),
         ({"action_input": True, "hidden": ()}, "action_input needs a hidden layer"),
         ({"convolutions": "nature"}, "not observations of shape (4,)"),
+        ({"optimizer": 3}, "optimizer must be a name or one of optax's"),
         ({"n_step": 0}, "n_step must be from 1 to 100"),
         ({"num_atoms": 1}, "num_atoms must be from 2 to 1,000"),
     ],
@@ -130,3 +135,47 @@ def test_a_step_copies_neither_the_replay_nor_its_priorities(updates_per_step):
 def test_contradictions_are_refused(changes, message):
     with refused(message):
         rljax.train(SMALL_DQN.replace(**changes), "CartPole-v1", 10)
+
+
+def test_c51s_atoms_reach_past_a_time_limit():
+    env = rljax.envs.make("Probe/Endless")
+    assert tuple(map(float, DQN(gamma=0.75).return_range(env))) == (-4, 4)
+    assert float(DQN(gamma=1).return_range(env)[1]) == env.max_steps == 3
+
+
+def test_a_setting_without_effect_is_refused(capsys):
+    with refused("huber_delta has no effect without loss=huber or head=quantile"):
+        rljax.train(SMALL_DQN, "CartPole-v1", 10, sweep={"huber_delta": [1, 2]})
+    with pytest.raises(SystemExit):
+        rljax.cli.main(DQN, argv=["dqn", "--noreplay", "--batch_size=8"])
+    assert "batch_size has no effect without replay" in capsys.readouterr().err
+    grid = Grid(
+        DQN(), rljax.envs.CartPole(), [0], {"head": ["scalar", "quantile"], "num_atoms": [3, 5]}
+    )
+    assert len(grid.runs) == 4
+
+
+def test_new_defaults_follow_pythons_order_of_inheritance():
+    class Patient(DQN):
+        gamma: float = 0.5
+        hidden = (3,)
+
+    class Both(Patient, Rainbow):
+        pass
+
+    assert (Both().gamma, Both().hidden, Both().double) == (0.5, (3,), True)
+    assert settings_of(Both)["gamma"].doc == "The discount factor."
+    assert 3 not in jax.tree.leaves(Both())  # The widths are still static.
+
+
+@pytest.mark.parametrize("script", [dqn, pqn, rainbow])
+def test_every_preset_is_valid(script):
+    kind = {dqn: DQN, pqn: PQN, rainbow: Rainbow}[script]
+    family = Family({"": kind}, script.PRESETS, "")
+    for name in "Acrobot-v1", "MountainCar-v0", "MinAtar/SpaceInvaders", "ALE/Pong-v5":
+        preset = family.preset(name, "")
+        assert preset.keys() <= {*settings_of(kind), *settings_of(Budget)}
+        assert "total_steps" in preset
+        agent = build(kind, preset)
+        agent.check(rljax.envs.CartPole())
+        assert agent.epsilon_end <= agent.epsilon_start

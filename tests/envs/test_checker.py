@@ -86,6 +86,17 @@ def test_a_sound_environment_passes(name):
     assert check(make(name)) is None
 
 
+def test_array_fields_and_a_limit_that_is_left_to_the_loop_are_sound():
+    class Priced(Walk):
+        max_steps = 10
+        prices: np.ndarray = rljax.setting(None, "")
+
+        def step(self, key, state, action):
+            return state + 1, rljax.Step(state + 1, self.prices[action], False, False)
+
+    assert check(Priced(prices=np.ones(2))) is None
+
+
 def test_training_checks_the_types_of_a_users_environment():
     with refused("Faulty is not a valid environment: reset must return"):
         rljax.train(Coin(), type("Faulty", (Walk,), {"reset": lambda self, key: 0})(), 10)
@@ -127,7 +138,7 @@ def test_a_bad_factory_is_refused(users_module):
     for name, message in {
         "mine:Narrow": "is outside observation_space",
         "mine:nothing": "mine:nothing gives NoneType, not an environment",
-        "mine:absent": "cannot import mine:absent",
+        "mine:absent": "importing mine:absent raised AttributeError",
         "yours:Slow": "No module named 'yours'",
     }.items():
         with refused(message):

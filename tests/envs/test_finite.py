@@ -50,7 +50,7 @@ def test_a_p_table_may_count_from_any_number_and_lack_its_starts():
 
     table = rljax.envs.from_gymnasium(Shifted()).table
     assert (table.starts.tolist(), mdp.value_iteration(table, 1.0).v.tolist()) == ([1], [0, 3])
-    with refused("Gymnasium cannot make 'Taxy'"):
+    with refused("gymnasium.make('Taxy') raised NameNotFound"):
         rljax.envs.make("gymnasium:Taxy")
 
 

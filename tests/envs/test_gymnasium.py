@@ -112,6 +112,14 @@ def test_max_steps_is_gymnasiums_and_can_be_raised():
     assert make("gymnasium:Pendulum-v1").max_steps == 200
     agent, env = Coin(), make("gymnasium:MountainCar-v0", max_steps=300)
     assert rljax.evaluate(agent, env, None, KEY, 2).tolist() == [-300, -300]
+    env = from_gymnasium(gymnasium.make("MountainCar-v0")).replace(max_steps=250)
+    assert rljax.evaluate(agent, env, None, KEY, 1) == -250
+
+
+def test_an_assumed_time_limit_is_announced():
+    env = from_gymnasium(Scripted, obs=[0], length=-1)
+    with pytest.warns(UserWarning, match="states no time limit, so an episode was cut at 10,000"):
+        assert rljax.evaluate(Coin(), env, None, KEY, 1) == 10_000
 
 
 @pytest.mark.parametrize(
@@ -119,6 +127,7 @@ def test_max_steps_is_gymnasiums_and_can_be_raised():
     [
         (spaces.Discrete(3, start=-1), 1, 2),
         (spaces.Box(0, 255, (1, 2), np.uint8), [[3, 255]], np.uint8([[3, 255]])),
+        (spaces.Box(0, 9, (1, 2, 2)), [[[1, 2], [3, 4]]], np.float32([[[1], [2]], [[3], [4]]])),
         (spaces.Box(0, 2**40, (), np.int64), 2**40, np.float32(2**40)),
         (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3, start=1)]), (1, 3), 5),
         (spaces.MultiDiscrete([2, 2], start=[5, 0]), np.array([6, 0]), np.float32([0, 1, 1, 0])),
@@ -204,6 +213,16 @@ def test_a_wrapper_or_an_option_that_the_table_leaves_out_is_not_ignored():
     assert hasattr(from_gymnasium(lake), "table")
     assert not hasattr(from_gymnasium(gymnasium.wrappers.TransformReward(lake, abs)), "table")
     assert not hasattr(make("gymnasium:Taxi-v4", fickle_passenger=True), "table")
+
+    class Costly(type(lake.unwrapped)):
+        def step(self, action):
+            obs, reward, *rest = super().step(action)
+            return obs, reward - 1, *rest
+
+    assert not hasattr(from_gymnasium(Costly), "table")
+    dense = Scripted(spaces.Discrete(2), obs=0)
+    dense.P = np.full((2, 2, 2), 0.5)
+    assert not hasattr(from_gymnasium(dense), "table")
 
 
 def test_the_command_passes_parameters_on_and_remembers_them(tmp_path, capsys):

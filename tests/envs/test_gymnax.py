@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax.envs.checker import check_types
 from tests.helpers import SMALL_DQN, refused
 
 gymnax = pytest.importorskip("gymnax", reason="gymnax does not install beside the newest jax")
@@ -12,8 +11,7 @@ KEY = jax.random.key(0)
 
 @pytest.mark.parametrize("name", [n for n in gymnax.registered_envs if "MNIST" not in n])
 def test_every_environment_has_sound_types(name):
-    env = rljax.envs.make(f"gymnax:{name}")
-    check_types(env)
+    env = rljax.envs.make(f"gymnax:{name}")  # This checks them.
     assert env.max_steps == env.params.max_steps_in_episode
 
 
@@ -46,3 +44,11 @@ def test_a_bad_name_or_parameter_is_refused():
         rljax.envs.make("gymnax:Catch-suite")
     with refused("gravty"):
         rljax.envs.make("gymnax:CartPole-v1", gravty=1)
+    with refused("Pendulum-v1 raised TypeError"):
+        rljax.envs.make("gymnax:Pendulum-v1", g="abc")
+
+
+def test_a_wrapper_that_would_be_skipped_is_refused():
+    wrapped = pytest.importorskip("gymnax.wrappers").LogWrapper(gymnax.make("CartPole-v1")[0])
+    with refused("LogWrapper wraps or overrides gymnax's step"):
+        rljax.envs.from_gymnax(wrapped)

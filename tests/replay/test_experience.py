@@ -95,6 +95,18 @@ def test_a_new_transition_gets_the_highest_priority_so_far():
     np.testing.assert_allclose(batch.weight, np.where(batch.slots == 0, 1, 1 / 3), rtol=1e-4)
 
 
+def test_a_step_without_its_frame_does_not_shrink_the_others_weights():
+    experience = add(
+        Experience.empty(Screen(is_stack=True), 9, 1, prioritized=True), play("...L..")
+    )
+    experience = experience.reprioritize(
+        sample(experience, KEY, 400, 0.5), jnp.full(400, 1e-4), 0.5
+    )
+    batch = sample(experience, KEY, 400, 0.5)
+    assert 3 in batch.action
+    np.testing.assert_array_equal(batch.weight, batch.action != 3)
+
+
 def test_a_million_atari_frames_take_seven_gigabytes():
     env = rljax.envs.make("ALE/Pong-v5")
     shapes = jax.eval_shape(lambda: Experience.empty(env, 10**6, 8, 3, prioritized=True))

@@ -11,10 +11,7 @@ from rljax.types import Environment
 
 def from_factory(name: str) -> Environment:
     """Imports and calls a class or function that makes an environment, and checks the result."""
-    try:
-        factory = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import {name}: {error}") from None
+    factory = call_user(f"importing {name}", pkgutil.resolve_name, name)
     made = call_user(name, factory) if callable(factory) else factory
     if isinstance(made, Environment):
         check(made)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from rljax.envs.adapters import atari, gym_spaces, gym_table
+from rljax.envs.adapters import atari, gym_spaces, gym_table, recipe
 from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.adapters.pool import Pool
 from rljax.errors import InputError, call_user, import_extra
@@ -32,16 +32,19 @@ def from_gymnasium(source: Any, /, **options: Any) -> Environment:
 def _from_id(name: str, options: dict[str, Any]) -> Environment:
     gymnasium = import_extra("gymnasium", "gymnasium")
     atari.register(name)
-    try:
-        with gymnasium.make(name, **options) as sample:
-            spec = sample.spec
-    except (gymnasium.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
-        raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
+    with call_user(f"gymnasium.make({name!r})", gymnasium.make, name, **options) as sample:
+        spec = sample.spec
     # The limit is rljax's to apply, so that max_steps can also raise it.
     unlimited = options | {"max_episode_steps": -1, "disable_env_checker": True}
     if atari.is_from_pixels(spec, options):
         make = functools.partial(atari.make, spec.id, **unlimited)
-        return _adapt(name, make, options, atari.MAX_STEPS, atari.OBSERVATIONS)
+        return _adapt(
+            name,
+            make,
+            options,
+            options.get("max_episode_steps", atari.MAX_STEPS),
+            atari.OBSERVATIONS,
+        )
     make = functools.partial(gymnasium.make, spec.id, **unlimited)
     return _adapt(name, make, options, spec.max_episode_steps)
 
@@ -65,6 +68,12 @@ def _adapt(
         if gym_table.has_table(sample):
             return gym_table.from_table(sample, max_steps)
         observations = observations or gym_spaces.observations(sample.observation_space)
-        pool = Pool(name, make, observations, gym_spaces.actions(sample.action_space))
-    recipe = name, *(f"{option}={value!r}" for option, value in sorted(options.items()))
-    return GymnasiumEnv(max_steps or GymnasiumEnv.max_steps, pool=pool, recipe=recipe)
+        actions = gym_spaces.actions(sample.action_space)
+
+    def make_unlimited() -> Any:
+        made = make()
+        return made.env if type(made) is gymnasium.wrappers.TimeLimit else made
+
+    limit = max_steps or GymnasiumEnv.max_steps
+    pool = Pool(name, make_unlimited, observations, actions, None if max_steps else limit)
+    return GymnasiumEnv(limit, pool=pool, recipe=recipe(name, options))

@@ -11,6 +11,7 @@ from rljax.errors import InputError, import_extra
 from rljax.spaces import Box, Discrete, Space
 
 _MOST_NUMBERED_TUPLES = 10_000
+_LARGE_SIDE = 36
 
 
 class Translation(NamedTuple):
@@ -25,6 +26,10 @@ def observations(space: Any) -> Translation:
     spaces = import_extra("gymnasium", "gymnasium").spaces
     if isinstance(space, spaces.Discrete):
         return Translation(Discrete(int(space.n)), lambda obs: obs - space.start)
+    if isinstance(space, spaces.Box) and _has_channels_first(space.shape):
+        move = functools.partial(np.moveaxis, source=0, destination=-1)
+        moved = spaces.Box(move(space.low), move(space.high), dtype=space.dtype)
+        return Translation(_box(moved), lambda obs: move(np.asarray(obs)))
     if isinstance(space, spaces.Box):
         return Translation(_box(space), np.asarray)
     parts = list(_parts(space))
@@ -59,6 +64,14 @@ def actions(space: Any) -> Translation:
         return np.asarray(np.clip(action, space.low, space.high), space.dtype)
 
     return Translation(_box(space, np.float32), convert)
+
+
+def _has_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether this is a few planes, square or large, as Gymnasium's frame stacks are."""
+    if len(shape) != 3:
+        return False
+    planes, height, width = shape
+    return planes < min(height, width) and (height == width or min(height, width) >= _LARGE_SIDE)
 
 
 def _parts(space: Any) -> Iterator[Any]:

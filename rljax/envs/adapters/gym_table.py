@@ -8,7 +8,7 @@ from rljax.envs.finite import FiniteMDP
 from rljax.errors import import_extra
 from rljax.mdp.table import from_outcomes
 
-_RESETS_TO_SAMPLE = 10_000
+_RESETS_TO_SAMPLE, _STEPS_TO_TRY = 10_000, 2000
 
 
 def has_table(env: Any) -> bool:
@@ -24,7 +24,24 @@ def has_table(env: Any) -> bool:
         hasattr(env, "P")
         and all(isinstance(space, gymnasium.spaces.Discrete) for space in spaces)
         and not getattr(env, "fickle_passenger", False)  # Taxi's table leaves this out.
+        and _steps_follow_table(env)
     )
+
+
+def _steps_follow_table(core: Any) -> bool:
+    """Whether `P` lists what some random steps do. It may be of another form, or out of date."""
+    random, first = np.random.default_rng(0), int(core.action_space.start)
+    try:
+        state = core.reset(seed=0)[0]
+        for action in (first + random.integers(core.action_space.n, size=_STEPS_TO_TRY)).tolist():
+            listed = [tuple(outcome) for _, *outcome in core.P[state][action]]
+            state, reward, terminated, truncated, _ = core.step(action)
+            if (state, reward, terminated) not in listed:
+                return False
+            state = core.reset()[0] if terminated or truncated else state
+    except Exception as error:  # Any fault of the environment's own is reported when it trains.
+        return isinstance(error, NotImplementedError)  # A table alone is enough.
+    return True
 
 
 def from_table(env: Any, max_steps: int | None) -> FiniteMDP:

@@ -10,8 +10,11 @@ from flax import struct
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from rljax.envs.adapters import recipe
+from rljax.envs.checker import check_types
 from rljax.envs.timed import TimedEnvironment
 from rljax.errors import InputError, call_user, import_extra, unknown
+from rljax.settings import derived
 from rljax.spaces import Box, Discrete, Space
 
 
@@ -19,9 +22,9 @@ class GymnaxEnv(TimedEnvironment):
     """Its world is gymnax's state and observation. Its `params` are traced."""
 
     params: Any = struct.field(kw_only=True)
-    game: Any = struct.field(pytree_node=False, repr=False, kw_only=True)
-    spaces: tuple[Space, Space] = struct.field(pytree_node=False, repr=False, kw_only=True)
-    recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)  # For config.json.
+    game: Any = derived(static=True)
+    spaces: tuple[Space, Space] = derived(static=True)
+    recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
 
     @property
     def observation_space(self) -> Space:
@@ -67,6 +70,11 @@ def from_gymnax(game: Any, params: Any = None, /, **options: Any) -> GymnaxEnv:
         game, _ = call_user(name, gymnax.make, name, **arguments)
     else:
         arguments = {}
+    if not game.step.__module__.startswith("gymnax.environments."):
+        raise InputError(
+            f"{type(game).__name__} wraps or overrides gymnax's step, which rljax does not call "
+            "because it resets; put the change in a subclass's step_env"
+        )
     params = game.default_params if params is None else params
     changes = {option: x for option, x in options.items() if option not in arguments}
     params = call_user(name, params.replace, **changes)
@@ -76,13 +84,14 @@ def from_gymnax(game: Any, params: Any = None, /, **options: Any) -> GymnaxEnv:
         actions, gymnax.environments.spaces.Discrete | gymnax.environments.spaces.Box
     ):
         raise InputError(f"{type(actions).__name__} actions are not supported: use Discrete or Box")
-    obs = jax.eval_shape(game.reset_env, jax.random.key(0), params)[0]
+    obs = call_user(name, jax.eval_shape, game.reset_env, jax.random.key(0), params)[0]
     sizes = [leaf.size for leaf in jax.tree.leaves(obs)]
     shape = obs.shape if hasattr(obs, "shape") else (sum(sizes),)
     spaces = _space(game.observation_space(params), shape), _space(actions, actions.shape)
-    recipe = name, *(f"{option}={value!r}" for option, value in sorted(arguments.items()))
     limit = int(params.max_steps_in_episode)
-    return GymnaxEnv(limit, params=params, game=game, spaces=spaces, recipe=recipe)
+    env = GymnaxEnv(limit, params=params, game=game, spaces=spaces, recipe=recipe(name, arguments))
+    check_types(env)
+    return env
 
 
 def _space(space: Any, shape: tuple[int, ...]) -> Space:

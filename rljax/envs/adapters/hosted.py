@@ -13,6 +13,7 @@ from jax import Array
 from rljax import host
 from rljax.arrays import put
 from rljax.envs.adapters.pool import Cursor, Outcome, Pool
+from rljax.settings import derived
 from rljax.spaces import Space
 from rljax.types import Environment, Step
 
@@ -31,10 +32,10 @@ class GymnasiumEnv(Environment):
     and no step is spent on a reset.
     """
 
-    max_steps = 100_000
+    max_steps = 10_000
 
-    pool: Pool = struct.field(pytree_node=False, repr=False, kw_only=True)
-    recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)  # For config.json.
+    pool: Pool = derived(static=True)
+    recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
 
     @property
     def observation_space(self) -> Space:

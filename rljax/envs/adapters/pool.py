@@ -41,9 +41,16 @@ class Pool:
     """Lends an instance to each episode under way. Calls must come one at a time."""
 
     def __init__(
-        self, name: str, make: Callable[[], Any], observations: Translation, actions: Translation
+        self,
+        name: str,
+        make: Callable[[], Any],
+        observations: Translation,
+        actions: Translation,
+        assumed_limit: int | None,
     ) -> None:
+        """`assumed_limit` is the time limit that stands in for one that was never stated."""
         self.name, self.observations, self.actions = name, observations, actions
+        self._assumed_limit = assumed_limit
         self._make = make
         self._idle: list[Any] = []
         self._playing: defaultdict[Cursor, list[Any]] = defaultdict(list)
@@ -106,6 +113,12 @@ class Pool:
         obs, reward = self._read(obs), np.asarray(reward)
         if reward.size != 1 or reward.dtype.kind not in "biuf" or not abs(reward.item()) < np.inf:
             raise InputError(f"{self.name} returned the reward {reward}, not one finite number")
+        if time == len(actions) == self._assumed_limit and not (terminated or truncated):
+            warnings.warn(
+                f"{self.name} states no time limit, so an episode was cut at {time:,} steps; "
+                "choose a limit with max_steps, as in --env_param=max_steps=500",
+                stacklevel=1,
+            )
         terminated, truncated = bool(terminated), bool(truncated) or time >= len(actions)
         digest = zlib.crc32(obs.data, zlib.crc32(action.tobytes(), cursor.digest))
         after = Cursor(cursor.seed, time, digest, terminated or truncated)
