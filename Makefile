@@ -11,7 +11,7 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 
 install: .venv/.test
 	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'

@@ -52,7 +52,7 @@ ROWS = [
     Row("pqn --env=gymnasium:LunarLander-v3", 4, 200),
     *(Row(f"dqn --env=MinAtar/{game}", 2, goals[0]) for game, goals in _MINATAR.items()),
     *(Row(f"pqn --env=MinAtar/{game}", 2, goals[1]) for game, goals in _MINATAR.items()),
-    Row("rainbow --env=MinAtar/Asterix", 2, 17),
+    Row("rainbow --env=MinAtar/Asterix --total_steps=1e6", 2, 17),
     *(Row(f"tabular --env=Taxi --algorithm={name}", 32, 7) for name in _TABULAR_CONTROL),
     Row("linear --env=MountainCar-v0 --algorithm=sarsa_lambda", 32, -115),
     Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),

@@ -6,6 +6,13 @@ _SWING_UP = {"gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
 
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
+    ("CartPole-v1", "head=quantile"): {
+        "num_atoms": 10,
+        "epsilon_end": 0.05,
+        "buffer_size": 20_000,
+        "scale_observations": False,
+    },
+    ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,
         "learning_rate": 3e-3,

@@ -19,18 +19,6 @@ SMALL = {
 }
 SMALL_DQN = rljax.agents.DQN(**SMALL)
 SMALL_PQN = {"hidden": (16,), "num_envs": 10, "rollout_length": 10, "num_minibatches": 5}
-DQN_VARIANTS = {
-    "double": {"double": True},
-    "dueling": {"dueling": True},
-    "prioritized": {"prioritized": True},
-    "n_step": {"n_step": 3},
-    "categorical": {"head": "categorical", "num_atoms": 11},
-    "quantile": {"head": "quantile", "num_atoms": 5},
-    "noisy": {"noisy": True},
-    "action_input": {"action_input": True},
-    "no replay": {"replay": False},
-    "no target": {"target_network": False},
-}
 SMALL_DQN_FLAGS = [
     "--hidden=16",
     "--batch_size=16",

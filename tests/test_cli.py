@@ -118,3 +118,10 @@ def test_ctrl_c_sigterm_and_kill_each_resume_to_the_unbroken_result(tmp_path):
     assert (
         json.loads(actual["summary.json"])["runs"] == json.loads(expected["summary.json"])["runs"]
     )
+
+
+def test_a_preset_can_depend_on_a_flag():
+    presets = {("CartPole-v1", "tag=bold"): {"growth": 0.25}}
+    for tag, growth in ("bold", 0.25), ("plain", 0.5):
+        result = main(f"--tag={tag}", "--total_steps=10", presets=presets)
+        assert result.runs[0].agent.growth == growth

@@ -8,7 +8,8 @@ from rljax import envs
 from rljax.errors import unknown
 from rljax.types import Agent
 
-# A key is an environment's name, or a pair of that and an algorithm's. Each may hold wildcards.
+# A key is an environment's name, or a pair of that and either an algorithm's or a flag's
+# `name=value`. Each may hold wildcards.
 Presets = Mapping[Any, Mapping[str, Any]]
 ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"  # A key for every game.
 
@@ -29,14 +30,14 @@ class Family(NamedTuple):
             raise unknown("algorithm", algorithm, self.algorithms)
         return algorithm
 
-    def preset(self, env_name: str, algorithm: str) -> dict[str, Any]:
+    def preset(self, env_name: str, algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every preset that matches, merged so that later ones win."""
+        env_name = envs.full_name(env_name)
+        choices = [algorithm, *(f"{name}={value}" for name, value in given.items())]
         merged: dict[str, Any] = {}
         for key, values in self.presets.items():
-            env_pattern, algorithm_pattern = (key, "*") if isinstance(key, str) else key
-            if _matches(envs.full_name(env_name), env_pattern) and _matches(
-                algorithm, algorithm_pattern
-            ):
+            env_pattern, pattern = (key, "*") if isinstance(key, str) else key
+            if _matches(env_name, env_pattern) and any(_matches(c, pattern) for c in choices):
                 merged |= values
         return merged
 

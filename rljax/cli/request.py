@@ -78,7 +78,11 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     env = envs.make(env_name, **{name: _literal(texts.pop(name)) for name in passed_on})
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
-    values = {**family.preset(env_name, algorithm), **_saved_values(agent_class, saved), **given}
+    values = {
+        **family.preset(env_name, algorithm, given),
+        **_saved_values(agent_class, saved),
+        **given,
+    }
     command, agent = build(Command, values), build(agent_class, values)
     budget, resources = build(Budget, values), build(Resources, values)
 

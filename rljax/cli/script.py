@@ -35,7 +35,8 @@ def main(
         agent: The agent's class, each of whose fields becomes a flag. For a family, the classes
             by their `--algorithm` names, the default first.
         presets: The flags' values that suit an environment's name, or a pair of that and an
-            algorithm's. `*` stands for any text and `|` for "or". Later entries win.
+            algorithm's or a flag's `name=value`.
+            `*` stands for any text and `|` for "or". Later entries win.
         env: The default for `--env`.
         argv: The program's name and its flags; by default `sys.argv`.
     """
@@ -76,7 +77,7 @@ def _define_flags(family: Family, agents: Iterable[type[Agent]]) -> Flags:
 def _print_help(family: Family, given: dict[str, Any]) -> None:
     env, algorithm = given.get("env", family.default_env), family.pick(given.get("algorithm"))
     agent = family.algorithms[algorithm]
-    defaults = {"env": env, "algorithm": algorithm, **family.preset(env, algorithm)}
+    defaults = {"env": env, "algorithm": algorithm, **family.preset(env, algorithm, given)}
     print(inspect.cleandoc(agent.__doc__ or agent.__name__).splitlines()[0])
     print(f"\nDefaults are those for {env}. --flagfile=FILE reads flags, one a line.")
     print(_define_flags(family, [agent]).help(defaults))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rljax.envs import angles
 from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
@@ -37,12 +38,13 @@ class CartPole(TimedEnvironment):
 
     def start(self, key: Array) -> Array:
         """Nearly upright and nearly at rest."""
-        return jax.random.uniform(key, (4,), jnp.float32, -0.05, 0.05)
+        # Our keys give up to four numbers from one hash, which XLA does not vectorize over a batch.
+        return jax.random.uniform(key, (8,), jnp.float32, -0.05, 0.05)[:4]
 
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, float, Array]:
         """One Euler step."""
         _, velocity, angle, spin = world
-        sin, cos = jnp.sin(angle), jnp.cos(angle)
+        sin, cos = angles.sin(angle), angles.cos(angle)
         mass, moment = self.cart_mass + self.pole_mass, self.pole_mass * self.half_length
         push = (jnp.where(action == 1, self.force, -self.force) + moment * spin**2 * sin) / mass
         inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / mass)

@@ -10,7 +10,6 @@ import rljax
 from rljax import agents
 from rljax.envs import make
 from tests.helpers import (
-    DQN_VARIANTS,
     SMALL,
     SMALL_DQN,
     SMALL_PQN,
@@ -39,11 +38,14 @@ BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 # For each agent: a small one, an environment that it fits, and a traced field with two values.
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
-    **{
-        name: (SMALL_DQN.replace(**changes), "CartPole-v1", {"gamma": [0.5, 0.9]})
-        for name, changes in DQN_VARIANTS.items()
-    },
+    # Between them, these three have every one of DQN's choices.
     "Rainbow": (agents.Rainbow(**SMALL, num_atoms=5), "MinAtar/Breakout", {"gamma": [0.5, 0.9]}),
+    "quantile, action input, no target": (
+        SMALL_DQN.replace(head="quantile", num_atoms=5, action_input=True, target_network=False),
+        "CartPole-v1",
+        {"huber_delta": [0.1, 1]},
+    ),
+    "no replay": (SMALL_DQN.replace(replay=False), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "PQN": (agents.PQN(**SMALL_PQN), "CartPole-v1", {"lambda_": [0.5, 0.9]}),
     "DQN on Gymnasium": (SMALL_DQN, make("gymnasium:CartPole-v1"), {"gamma": [0.5, 0.9]}),
     "SARSA on Gymnasium": (agents.Sarsa(), make("gymnasium:Blackjack-v1"), {"gamma": [0.5, 0.9]}),
@@ -57,7 +59,7 @@ CASES = {
         {"gamma": [0.5, 0.9]},
     ),
 }
-every_agent = pytest.mark.parametrize("case", CASES)
+every_agent = pytest.mark.parametrize("case", CASES, scope="module")  # One case at a time.
 
 
 def train(case, **changes):

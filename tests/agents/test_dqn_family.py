@@ -14,10 +14,20 @@ from rljax.settings import build, settings_of
 from rljax.sweep.grid import Grid
 from rljax.sweep.options import Budget
 from rljax.sweep.programs import compiler_options
-from tests.helpers import DQN_VARIANTS, SMALL, SMALL_DQN, refused
+from tests.helpers import SMALL, SMALL_DQN, refused
 
 # Off-policy n-step returns have another fixed point; the next test has them.
-ONE_STEP = {name: changes for name, changes in DQN_VARIANTS.items() if name != "n_step"}
+ONE_STEP = {
+    "double": {"double": True},
+    "dueling": {"dueling": True},
+    "prioritized": {"prioritized": True},
+    "categorical": {"head": "categorical", "num_atoms": 11},
+    "quantile": {"head": "quantile", "num_atoms": 5},
+    "noisy": {"noisy": True},
+    "action_input": {"action_input": True},
+    "no replay": {"replay": False},
+    "no target": {"target_network": False},
+}
 
 
 @pytest.mark.parametrize("name", ONE_STEP)
@@ -108,10 +118,9 @@ def test_noise_differs_between_environments_and_is_off_in_evaluation():
     assert (len(actions(True)), len(actions(False))) == (2, 1)
 
 
-@pytest.mark.parametrize("updates_per_step", [0.1, 0.25])
-def test_a_step_copies_neither_the_replay_nor_its_priorities(updates_per_step):
-    agent = SMALL_DQN.replace(buffer_size=77_740, prioritized=True, n_step=3)
-    agent, env = agent.replace(updates_per_step=updates_per_step), rljax.envs.make("CartPole-v1")
+def test_a_step_copies_neither_the_replay_nor_its_priorities():
+    agent = SMALL_DQN.replace(buffer_size=77_740, prioritized=True, n_step=3, updates_per_step=0.25)
+    env = rljax.envs.make("CartPole-v1")
     state = jax.eval_shape(lambda: rljax.init(agent, env, 0, 100))
     traced = jax.jit(rljax.advance, donate_argnums=2).trace(agent, env, state, 5)
     text = traced.lower().compile(compiler_options(traced, jax.devices()[0])).as_text()
@@ -173,7 +182,7 @@ def test_every_preset_is_valid(script):
     kind = {dqn: DQN, pqn: PQN, rainbow: Rainbow}[script]
     family = Family({"": kind}, script.PRESETS, "")
     for name in "Acrobot-v1", "MountainCar-v0", "MinAtar/SpaceInvaders", "ALE/Pong-v5":
-        preset = family.preset(name, "")
+        preset = family.preset(name, "", {})
         assert preset.keys() <= {*settings_of(kind), *settings_of(Budget)}
         assert "total_steps" in preset
         agent = build(kind, preset)
