@@ -12,6 +12,11 @@ PRESETS: rljax.cli.Presets = {
         "buffer_size": 20_000,
         "scale_observations": False,
     },
+    ("CartPole-v1", "head=categorical"): {
+        "min_return": 0.0,
+        "epsilon_end": 0.05,
+        "buffer_size": 20_000,
+    },
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,

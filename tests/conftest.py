@@ -19,6 +19,8 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
     # A shell's background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The tests' time goes to compiling, and not to running.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Workers share a GPU.
     os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # A GPU would use TF32.
 

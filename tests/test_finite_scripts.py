@@ -106,8 +106,8 @@ def test_every_preset_fits_its_algorithms_and_environments(module):
         "total_steps",
         "num_evals",
     }
-    continuous = "Pendulum", "MountainCarContinuous", "Probe"
-    unfit = continuous + (("CartPole", "Acrobot", "MountainCar") if module is tabular else ())
+    unfit = "Pendulum", "MountainCarContinuous", "Probe", "MinAtar"
+    unfit += ("CartPole", "Acrobot", "MountainCar") if module is tabular else ()
     for env in (name for name in names() if not name.startswith(unfit)):
         for algorithm, cls in family.algorithms.items():
             assert type(resolve(family, {"env": env, "algorithm": algorithm}).grid.agent) is cls

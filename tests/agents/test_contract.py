@@ -39,14 +39,14 @@ BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
     # Between them, these three have every one of DQN's choices.
-    "Rainbow": (agents.Rainbow(**SMALL, num_atoms=5), "MinAtar/Breakout", {"gamma": [0.5, 0.9]}),
+    "Rainbow": (agents.Rainbow(**SMALL, num_atoms=5), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "quantile, action input, no target": (
         SMALL_DQN.replace(head="quantile", num_atoms=5, action_input=True, target_network=False),
         "CartPole-v1",
         {"huber_delta": [0.1, 1]},
     ),
     "no replay": (SMALL_DQN.replace(replay=False), "CartPole-v1", {"gamma": [0.5, 0.9]}),
-    "PQN": (agents.PQN(**SMALL_PQN), "CartPole-v1", {"lambda_": [0.5, 0.9]}),
+    "PQN": (agents.PQN(**SMALL_PQN), "MinAtar/Breakout", {"lambda_": [0.5, 0.9]}),
     "DQN on Gymnasium": (SMALL_DQN, make("gymnasium:CartPole-v1"), {"gamma": [0.5, 0.9]}),
     "SARSA on Gymnasium": (agents.Sarsa(), make("gymnasium:Blackjack-v1"), {"gamma": [0.5, 0.9]}),
     **{kind.__name__: (kind(), env, {"gamma": [0.5, 0.9]}) for kind, env in TABULAR.items()},

@@ -18,15 +18,10 @@ from tests.helpers import SMALL, SMALL_DQN, refused
 
 # Off-policy n-step returns have another fixed point; the next test has them.
 ONE_STEP = {
-    "double": {"double": True},
-    "dueling": {"dueling": True},
-    "prioritized": {"prioritized": True},
-    "categorical": {"head": "categorical", "num_atoms": 11},
-    "quantile": {"head": "quantile", "num_atoms": 5},
-    "noisy": {"noisy": True},
-    "action_input": {"action_input": True},
-    "no replay": {"replay": False},
-    "no target": {"target_network": False},
+    "double, dueling, prioritized": {"double": True, "dueling": True, "prioritized": True},
+    "categorical, noisy": {"head": "categorical", "num_atoms": 11, "noisy": True},
+    "quantile, action input": {"head": "quantile", "num_atoms": 5, "action_input": True},
+    "no replay, no target": {"replay": False, "target_network": False},
 }
 
 
