@@ -50,7 +50,7 @@ def train_episodes(
         What `measure` gives, as NumPy arrays that lead with `[seed, episode]`.
     """
     grid = Grid(agent, env, seeds, {})
-    if loop.steps_per_iteration(grid.agent) != 1:
+    if grid.agent.rollout_size != 1:
         raise InputError("train_episodes needs num_envs and rollout_length to be 1")
     if episodes < 1:
         raise InputError(f"episodes must be positive, not {episodes}")

@@ -49,11 +49,6 @@ class Totals(NamedTuple):
     metrics: Metrics  # The agent's own, summed over its updates.
 
 
-def steps_per_iteration(agent: Agent) -> int:
-    """Environment steps in one rollout, summed over the parallel environments."""
-    return agent.num_envs * agent.rollout_length
-
-
 def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
     """Resets one environment, and the agent's memory of it."""
     return _new_episode(agent, context, *context.env.reset(key))
@@ -100,7 +95,7 @@ def advance(
     iterations: ArrayLike,
     totals: Totals | None = None,
 ) -> tuple[LoopState, Totals]:
-    """Runs some iterations, each of `steps_per_iteration(agent)` steps and one `agent.update`.
+    """Runs some iterations, each of `agent.rollout_size` steps and one `agent.update`.
 
     Splitting the iterations over several calls changes nothing. Reverse-mode gradients need
     `iterations` to be a Python integer.
@@ -149,7 +144,7 @@ def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopStat
         )
         return episodes, (transition, ended)
 
-    stride = steps_per_iteration(agent)
+    stride = agent.rollout_size
     clock = state.iteration * stride + jnp.arange(0, stride, agent.num_envs, jnp.int32)
     episodes, (rollout, ended) = trees.scan_rows(collect, state.episodes, clock)
 

@@ -1,5 +1,6 @@
 """When things happen in a run: annealing, periodic events and the pace of updates."""
 
+import functools
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TypeVar
@@ -30,7 +31,7 @@ def crossed(period: ArrayLike, steps: Array, stride: int) -> Array:
 
 
 def paced_updates(
-    update: Callable[[T, Array], tuple[T, Metrics]],
+    update: Callable[[T, Array, Array], tuple[T, Metrics]],
     learner: T,
     key: Array,
     *,
@@ -39,32 +40,35 @@ def paced_updates(
     learning_starts: Array | int,
     updates_per_step: float,
 ) -> tuple[T, Metrics]:
-    """Calls `update(learner, key)` as often as the last `stride` of `steps` have earned.
+    """Calls `update(learner, key, number)` as often as the last `stride` of `steps` have earned.
 
     Every rollout that ends after `learning_starts` earns `stride * updates_per_step` updates,
-    and fractions carry over. Returns the learner, and the summed metrics with `"updates"`.
+    and fractions carry over. `number` counts the run's updates from zero. Returns the learner,
+    and the summed metrics with `"updates"`.
     """
     earned = Fraction(stride * updates_per_step).limit_denominator(_FINEST_FRACTION)
     whole, part = divmod(earned.numerator, earned.denominator)
     rollouts = steps // stride - learning_starts // stride
-    carried_over = rollouts % earned.denominator * part % earned.denominator < part
-
+    cycles, within = jnp.divmod(rollouts - 1, earned.denominator)
+    extras, remainder = jnp.divmod(within * part, earned.denominator)
+    made = (rollouts - 1) * whole + cycles * part + extras
+    rows = jax.random.split(key, whole + 1), made + jnp.arange(whole + 1)
     update = jax.jit(update, inline=True)  # So that it is traced once.
-    no_metrics = trees.zeros_like(jax.eval_shape(update, learner, key)[1])
-    totals = no_metrics | {"updates": jnp.int32(0)}
 
-    def repeat(carry: tuple[T, Metrics], keys: Array) -> tuple[T, Metrics]:
-        learner, metrics = trees.scan_rows(update, carry[0], keys)
-        sums = jax.tree.map(jnp.sum, metrics) | {"updates": len(keys)}
-        return learner, jax.tree.map(jnp.add, carry[1], sums)
+    def repeat(which: slice, learner: T) -> tuple[T, Metrics]:
+        keys, numbers = (x[which] for x in rows)
+        learner, metrics = trees.scan_rows(lambda x, row: update(x, *row), learner, (keys, numbers))
+        return learner, jax.tree.map(jnp.sum, metrics) | {"updates": jnp.int32(len(keys))}
 
     # Counts are static and conditions use only the clock, so this stays differentiable, and
     # under vmap a skipped update is really skipped.
-    carry, keys = (learner, totals), jax.random.split(key, whole + 1)
-    if whole:
-        carry = jax.lax.cond(rollouts > 0, repeat, lambda c, _: c, carry, keys[:-1])
+    rounds = [(rollouts > 0, slice(whole))] if whole else []
     if part:
-        carry = jax.lax.cond(
-            (rollouts > 0) & carried_over, repeat, lambda c, _: c, carry, keys[-1:]
+        rounds.append(
+            ((rollouts > 0) & (remainder + part >= earned.denominator), slice(whole, None))
         )
-    return carry
+    totals = []
+    for is_due, which in rounds:
+        learner, metrics = trees.if_due(is_due, functools.partial(repeat, which), learner)
+        totals.append(metrics)
+    return learner, jax.tree.map(lambda *sums: sum(sums), *totals)

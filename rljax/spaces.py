@@ -1,6 +1,7 @@
 """The sets that observations and actions belong to."""
 
 import dataclasses
+import math
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +51,11 @@ class Box:
         return f"Box(shape={self.shape})"
 
     @property
+    def size(self) -> int:
+        """How many numbers an element has."""
+        return math.prod(self.shape)
+
+    @property
     def bounds(self) -> tuple[jax.Array, jax.Array]:
         """`low` and `high`, as float arrays of the space's shape."""
         low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
@@ -60,6 +66,27 @@ class Box:
         """Marks the elements whose bounds are both real, and not stand-ins such as 1e38."""
         low, high = self.bounds
         return jnp.maximum(jnp.abs(low), jnp.abs(high)) < _WIDEST_REAL_BOUND
+
+    def from_unit(self, x: jax.Array) -> jax.Array:
+        """The elements nearest to `x`, `[..., size]`, in which ±1 stand for the bounds.
+
+        A number without two real bounds is not stretched.
+        """
+        centre, radius = self._frame()
+        x = jnp.clip(centre + radius * x.reshape(x.shape[:-1] + self.shape), *self.bounds)
+        return (x if jnp.issubdtype(self.dtype, jnp.floating) else jnp.round(x)).astype(self.dtype)
+
+    def to_unit(self, x: jax.Array) -> jax.Array:
+        """The inverse of `from_unit`: elements with any batch axes become `[..., size]`."""
+        centre, radius = self._frame()
+        x = (x - centre) / jnp.where(radius > 0, radius, 1)
+        return x.reshape(*x.shape[: x.ndim - len(self.shape)], self.size)
+
+    def _frame(self) -> tuple[jax.Array, jax.Array]:
+        near_zero = jnp.clip(0.0, *self.bounds)
+        low = jnp.where(self.is_bounded, self.bounds[0], near_zero - 1)
+        high = jnp.where(self.is_bounded, self.bounds[1], near_zero + 1)
+        return (low + high) / 2, (high - low) / 2
 
     def sample(self, key: jax.Array) -> jax.Array:
         """Draws one element: uniform where both bounds are finite, a clipped normal elsewhere."""

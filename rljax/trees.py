@@ -20,6 +20,18 @@ def zeros_like(tree: T) -> T:
     return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), tree)
 
 
+def if_due(is_due: jax.Array, function: Callable[[T], tuple[T, Any]], carry: T) -> tuple[T, Any]:
+    """`function(carry) -> (carry, outputs)` if `is_due`, and else `carry` and zeros."""
+    function = jax.jit(function, inline=True)  # So that it is traced once.
+    zeros = zeros_like(jax.eval_shape(function, carry)[1])
+    return jax.lax.cond(is_due, function, lambda carry: (carry, zeros), carry)
+
+
+def flatten_rows(tree: T) -> T:
+    """Merges the two leading axes, such as `[time, env]`."""
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)
+
+
 def all_finite(tree: Any) -> jax.Array:
     """Whether no leaf holds a NaN or an infinity."""
     return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)], bool))

@@ -122,6 +122,11 @@ class Agent(Configurable):
     num_envs = 1
     rollout_length = 1
 
+    @property
+    def rollout_size(self) -> int:
+        """Environment steps in one rollout, summed over the parallel environments."""
+        return self.num_envs * self.rollout_length
+
     def check(self, env: Environment) -> None:
         """Raises `InputError` if the settings contradict each other or do not fit `env`."""
 

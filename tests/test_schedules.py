@@ -21,8 +21,8 @@ def test_annealing():
 
 
 def paced(steps, stride, rate):
-    def update(count, key):
-        return count + 1, {"draw": jax.random.uniform(key)}
+    def update(count, key, number):
+        return count + 1, {"numbers": number}
 
     key, clock = jax.random.key(0), {"steps": steps, "stride": stride, "learning_starts": 600}
     return schedules.paced_updates(update, 0, key, updates_per_step=rate, **clock)
@@ -36,6 +36,7 @@ def test_updates_follow_steps_whatever_the_stride(stride, rate):
     np.testing.assert_array_equal(made, metrics["updates"])
     expected = [math.floor(max(0, s - 600) * Fraction(rate)) for s in steps.tolist()]
     np.testing.assert_array_equal(np.cumsum(made), expected)
+    assert np.cumsum(metrics["numbers"]).tolist() == [n * (n - 1) // 2 for n in expected]
 
 
 def test_the_pace_holds_near_the_end_of_32_bits():
@@ -44,7 +45,7 @@ def test_the_pace_holds_near_the_end_of_32_bits():
 
 
 def test_updates_in_a_row_get_different_keys():
-    def update(draws, key):
+    def update(draws, key, number):
         return jnp.roll(draws, 1).at[0].set(jax.random.uniform(key)), {}
 
     clock = {"steps": jnp.int32(2), "stride": 1, "learning_starts": 0, "updates_per_step": 3.5}

@@ -7,14 +7,25 @@ from rljax.agents.linear.fitted_q import FittedQ
 from rljax.agents.linear.multistep import MonteCarloControl, MonteCarloPrediction, NStepSarsa
 from rljax.agents.linear.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from rljax.agents.linear.td import TD0, TDC
+from rljax.agents.off_policy.ddpg import DDPG, TD3
+from rljax.agents.off_policy.sac import SAC
+from rljax.agents.on_policy.a2c import A2C
+from rljax.agents.on_policy.ppo import PPO
+from rljax.agents.on_policy.reinforce import REINFORCE
 from rljax.agents.pqn import PQN
 
 __all__ = [
+    "A2C",
+    "DDPG",
     "DQN",
     "LSPI",
     "LSTD",
+    "PPO",
     "PQN",
+    "REINFORCE",
+    "SAC",
     "TD0",
+    "TD3",
     "TDC",
     "DoubleQLearning",
     "ExpectedSarsa",

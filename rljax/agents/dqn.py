@@ -32,7 +32,7 @@ class DQN(DQNSettings):
     def init(self, key: Array, context: Context) -> DQNState:
         """Draws the network, and starts with an equal target network and an empty replay."""
         params, opt_state = self.init_learner(key, context, self._network(context.env))
-        size = self.buffer_size if self.replay else self.num_envs * self.rollout_length
+        size = self.buffer_size if self.replay else self.rollout_size
         experience = Experience.empty(
             context.env, size, self.num_envs, self.n_step, self.prioritized
         )
@@ -58,8 +58,7 @@ class DQN(DQNSettings):
         learn = self._learn_from_replay if self.replay else self._learn_incrementally
         state, metrics = learn(key, context, state)
         if self.target_network:
-            stride = self.num_envs * self.rollout_length
-            sync = schedules.crossed(self.target_period, context.steps, stride)
+            sync = schedules.crossed(self.target_period, context.steps, self.rollout_size)
             target_params = jax.lax.cond(sync, lambda: state.params, lambda: state.target_params)
             state = state._replace(target_params=target_params)
         return state, metrics
@@ -69,7 +68,7 @@ class DQN(DQNSettings):
     ) -> tuple[DQNState, Metrics]:
         correction = schedules.anneal(self.importance_exponent, 1.0, context.progress)
 
-        def learn(carry: tuple[Learner, PyTree], key: Array) -> tuple[PyTree, Metrics]:
+        def learn(carry: tuple[Learner, PyTree], key: Array, _: Array) -> tuple[PyTree, Metrics]:
             experience = state.experience.replace(priorities=carry[1])
             batch = experience.sample(key, self.batch_size, self.gamma, correction)
             network_key = jax.random.fold_in(key, 1)
@@ -77,14 +76,9 @@ class DQN(DQNSettings):
             experience = experience.reprioritize(batch, errors, self.priority_exponent)
             return (learner, experience.priorities), metrics
 
-        (learner, priorities), metrics = schedules.paced_updates(
-            learn,
-            (Learner(state.params, state.opt_state), state.experience.priorities),
-            key,
-            steps=context.steps,
-            stride=self.num_envs * self.rollout_length,
-            learning_starts=jnp.maximum(self.learning_starts, state.experience.warm_up),
-            updates_per_step=self.updates_per_step,
+        carry = Learner(state.params, state.opt_state), state.experience.priorities
+        (learner, priorities), metrics = self.run_updates(
+            key, context, learn, carry, state.experience
         )
         experience = state.experience.replace(priorities=priorities)
         return state._replace(**learner._asdict(), experience=experience), metrics

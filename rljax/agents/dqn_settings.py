@@ -5,17 +5,15 @@ from jax.typing import ArrayLike
 
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.neural import Neural
+from rljax.agents.replaying import Replaying
 from rljax.errors import InputError
-from rljax.replay import Replay
-from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, Range, setting
+from rljax.settings import POSITIVE, UNIT, Range, setting
 from rljax.types import Environment, count_actions
 
-_PACE = Range(lambda x: 1e-4 <= x <= 1e3, "in [0.0001, 1000]")
-_STEPS = Range(lambda x: 1 <= x <= 100, "from 1 to 100")
 _ATOMS = Range(lambda x: 2 <= x <= 1000, "from 2 to 1,000")
 
 
-class DQNSettings(EpsilonGreedy, Neural):
+class DQNSettings(Replaying, EpsilonGreedy, Neural):
     """The fields of `DQN`."""
 
     gamma = 0.998
@@ -24,12 +22,6 @@ class DQNSettings(EpsilonGreedy, Neural):
 
     replay: bool = setting(
         True, "Off, each time step makes one update, on its own transitions alone.", static=True
-    )
-    buffer_size: int = setting(100_000, "Transitions that replay holds.", POSITIVE, static=True)
-    batch_size: int = setting(64, "Replayed transitions in each update.", POSITIVE, static=True)
-    learning_starts: int = setting(1000, "Steps before the first replay.", NON_NEGATIVE)
-    updates_per_step: float = setting(
-        0.1, "Updates from replay for each environment step.", _PACE, static=True
     )
     target_network: bool = setting(
         True, "Off, targets come from the network that is learning.", static=True
@@ -46,7 +38,6 @@ class DQNSettings(EpsilonGreedy, Neural):
     )
     dueling: bool = setting(False, "Splits values into a state's and an advantage.", static=True)
     noisy: bool = setting(False, "Adds learned noise to dense layers, beside ε.", static=True)
-    n_step: int = setting(1, "Rewards in a return before it bootstraps.", _STEPS, static=True)
     prioritized: bool = setting(False, "Replays large errors more often.", static=True)
     priority_exponent: float = setting(0.5, "α: a priority is the error to this power.", UNIT)
     importance_exponent: float = setting(
@@ -89,8 +80,7 @@ class DQNSettings(EpsilonGreedy, Neural):
         count_actions(self, env)
         super().check(env)
         if self.replay:
-            stride = self.num_envs * self.rollout_length
-            Replay.check_room(self.buffer_size, stride, self.batch_size)
+            self.check_buffer()
         elif self.prioritized:
             raise InputError("prioritized needs replay")
         if self.action_input and not self.hidden:

@@ -105,11 +105,23 @@ class Neural(Agent):
             return rollout
         return rollout._replace(reward=jnp.clip(rollout.reward, -self.max_reward, self.max_reward))
 
-    def init_learner(self, key: Array, context: Context, network: nn.Module) -> Learner:
-        """Draws a network's parameters."""
+    def init_learner(self, key: Array, context: Context, network: nn.Module, *more: Any) -> Learner:
+        """Draws the parameters of a network that takes one observation, and any `more` inputs."""
         obs = blank_transition(context.env).obs
-        params = network.init(key, self.inputs(context.env, obs[None]))
+        params = network.init(key, self.inputs(context.env, obs[None]), *more)
         return Learner(params, self._optimizer(context).init(params["params"]))
+
+    def minimize(
+        self, context: Context, learner: Learner, loss_fn: Callable[[PyTree], tuple[Array, Any]]
+    ) -> tuple[Learner, Any]:
+        """Takes one step down `loss_fn(variables) -> (loss, aux)`, in the weights alone."""
+        weights, opt_state, aux = optimizers.descend(
+            self._optimizer(context),
+            lambda weights: loss_fn({**learner.params, "params": weights}),
+            learner.params["params"],
+            learner.opt_state,
+        )
+        return Learner({**learner.params, "params": weights}, opt_state), aux
 
     def descend(
         self,
@@ -119,27 +131,25 @@ class Neural(Agent):
         network: nn.Module,
         obs: Array,
         loss_fn: Callable[[Array], tuple[Array, Any]],
+        *more: Array,
     ) -> tuple[Learner, Any]:
-        """Takes one step down `loss_fn(outputs) -> (loss, aux)` for the outputs at `obs`.
+        """Takes one step down `loss_fn(outputs) -> (loss, aux)` at `obs` and any `more` inputs.
 
         The network runs in training mode, so dropout and noise apply, and statistics change.
         """
-        statistics = {name: x for name, x in learner.params.items() if name != "params"}
+        statistics = [name for name in learner.params if name != "params"]
         rngs = dict(zip(("params", "noise"), jax.random.split(key), strict=True))
-        inputs = self.inputs(context.env, obs)
+        inputs = self.inputs(context.env, obs), *more
 
-        def of_weights(weights: PyTree) -> tuple[Array, Any]:
-            variables = {**statistics, "params": weights}
+        def of_variables(variables: PyTree) -> tuple[Array, Any]:
             outputs, changed = network.apply(
-                variables, inputs, train=True, rngs=rngs, mutable=list(statistics)
+                variables, *inputs, train=True, rngs=rngs, mutable=statistics
             )
             loss, aux = loss_fn(outputs)
             return loss, (changed, aux)
 
-        weights, opt_state, (changed, aux) = optimizers.descend(
-            self._optimizer(context), of_weights, learner.params["params"], learner.opt_state
-        )
-        return Learner({**changed, "params": weights}, opt_state), aux
+        (variables, opt_state), (changed, aux) = self.minimize(context, learner, of_variables)
+        return Learner({**variables, **changed}, opt_state), aux
 
     def _optimizer(self, context: Context) -> optax.GradientTransformationExtraArgs:
         rate = self.learning_rate * (1 - self.learning_rate_decay * context.progress)

@@ -4,35 +4,31 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, networks, policies
+from rljax import losses, networks, policies, trees
+from rljax.agents.epochs import Epochs
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.neural import Learner, Neural
-from rljax.errors import InputError
-from rljax.settings import POSITIVE, UNIT, setting
+from rljax.settings import UNIT, setting
 from rljax.types import Context, Environment, Metrics, PyTree, Transition, count_actions
 
 
-class PQN(EpsilonGreedy, Neural):
+class PQN(Epochs, EpsilonGreedy, Neural):
     """Q(λ) on parallel environments, with layer norm in place of replay and a target network."""
 
     num_envs = 32
     rollout_length = 32
+    num_epochs = 2
+    num_minibatches = 16
     layer_norm = True
     max_grad_norm = 10.0
 
     lambda_: float = setting(0.8, "λ: from one-step targets at 0 to whole returns at 1.", UNIT)
-    num_epochs: int = setting(2, "Passes over each rollout.", POSITIVE, static=True)
-    num_minibatches: int = setting(16, "Updates in each pass.", POSITIVE, static=True)
 
     def check(self, env: Environment) -> None:
         """Also refuses continuous actions, and minibatches of unequal size."""
         count_actions(self, env)
         super().check(env)
-        if (size := self.num_envs * self.rollout_length) % self.num_minibatches:
-            raise InputError(
-                f"num_minibatches ({self.num_minibatches}) must divide "
-                f"num_envs × rollout_length ({size})"
-            )
+        self.check_minibatches(self.rollout_size)
 
     def init(self, key: Array, context: Context) -> Learner:
         """Draws the network."""
@@ -60,25 +56,19 @@ class PQN(EpsilonGreedy, Neural):
         """Works out the rollout's λ-returns once, then regresses on shuffled minibatches."""
         env = context.env
         returns = self.targets(env, state.params, self.clipped(rollout))
-        steps = [jax.lax.collapse(x, 0, 2) for x in (rollout.obs, rollout.action, returns)]
+        steps = trees.flatten_rows((rollout.obs, rollout.action, returns))
 
-        def learn(learner: Learner, minibatch: tuple[Array, Array]) -> tuple[Learner, Metrics]:
-            key, indices = minibatch
+        def learn(learner: Learner, key: Array, indices: Array) -> tuple[Learner, Metrics]:
             obs, action, target = (x[indices] for x in steps)
 
             def loss_fn(outputs: Array) -> tuple[Array, Metrics]:
                 q = losses.select_action(outputs[..., 0], action)
                 loss = losses.l2_loss(q, target).mean()
-                return loss, {"td_loss": loss, "q_value": q.mean(), "updates": jnp.int32(1)}
+                return loss, {"td_loss": loss, "q_value": q.mean()}
 
             return self.descend(key, context, learner, self._network(env), obs, loss_fn)
 
-        shuffle_key, key = jax.random.split(key)
-        shuffle = jax.vmap(lambda key: jax.random.permutation(key, returns.size))
-        count = self.num_epochs * self.num_minibatches
-        minibatches = shuffle(jax.random.split(shuffle_key, self.num_epochs)).reshape(count, -1)
-        state, metrics = jax.lax.scan(learn, state, (jax.random.split(key, count), minibatches))
-        return state, jax.tree.map(jnp.sum, metrics)
+        return self.run_epochs(key, learn, state, self.rollout_size)
 
     def targets(self, env: Environment, params: PyTree, rollout: Transition) -> Array:
         """The Q(λ) returns, `[time, env]`, of a rollout that `params` collected."""

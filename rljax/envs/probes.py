@@ -66,3 +66,26 @@ class Match(_Probe):
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, ArrayLike, bool]:
         """Pays for a match."""
         return world, jnp.where(action == world[0], 1.0, -1.0), True
+
+
+class Recall(_Probe):
+    """Tests memory. Shows -1 or 1, then zeros. The last action earns 1 if it is that sign, else -1.
+
+    Action 0 stands for -1. Without memory, every policy's mean return is 0.
+    """
+
+    length: int = setting(8, "Steps in an episode.", POSITIVE)
+
+    def start(self, key: Array) -> Array:
+        """The cue, and the time."""
+        return jnp.stack([jax.random.rademacher(key, (), jnp.float32), jnp.float32(0)])
+
+    def move(self, key: Array, world: Array, action: Array) -> tuple[Array, Array, Array]:
+        """Counts, and pays at the end."""
+        cue, time = world
+        is_last = time + 1 >= self.length
+        return jnp.stack([cue, time + 1]), is_last * cue * (2 * action - 1), is_last
+
+    def observe(self, world: Array) -> Array:
+        """The cue, in the first step alone."""
+        return jnp.where(world[1] == 0, world[:1], 0)

@@ -49,6 +49,7 @@ _BUILT_IN: dict[str, Callable[[], Environment]] = {
     "Probe/Delay": probes.Delay,
     "Probe/Endless": probes.Endless,
     "Probe/Match": probes.Match,
+    "Probe/Recall": probes.Recall,
 }
 # Gymnasium's earlier versions of these two differ only in their options.
 _ALIASES = {"Taxi-v3": "Taxi-v4", "CliffWalking-v0": "CliffWalking-v1"} | {

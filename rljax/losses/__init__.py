@@ -4,6 +4,13 @@ A suffix gives an argument's time: `q_tm1` is at t - 1, `r_t` at t. `discount_t`
 where the step terminated. A truncated step keeps its γ.
 """
 
+from rljax.losses.continuous import (
+    clipped_double_q_learning,
+    dpg_loss,
+    soft_policy_loss,
+    soft_values,
+    temperature_loss,
+)
 from rljax.losses.distributional import (
     categorical_double_q_learning,
     categorical_l2_project,
@@ -20,6 +27,16 @@ from rljax.losses.one_step import (
     td_learning,
     td_target,
 )
+from rljax.losses.policy_gradients import (
+    clipped_surrogate_pg_loss,
+    clipped_value_loss,
+    entropy_loss,
+    log_probabilities,
+    policy_gradient_loss,
+    score_function_loss,
+    softmax_entropy,
+    standardize,
+)
 from rljax.losses.regression import huber_loss, importance_weights, l2_loss
 from rljax.losses.returns import (
     discounted_returns,
@@ -33,21 +50,34 @@ __all__ = [
     "categorical_double_q_learning",
     "categorical_l2_project",
     "categorical_q_learning",
+    "clipped_double_q_learning",
+    "clipped_surrogate_pg_loss",
+    "clipped_value_loss",
     "discounted_returns",
     "double_q_learning",
+    "dpg_loss",
+    "entropy_loss",
     "expected_sarsa",
     "generalized_advantages",
     "huber_loss",
     "importance_weights",
     "l2_loss",
     "lambda_returns",
+    "log_probabilities",
     "n_step_returns",
+    "policy_gradient_loss",
     "q_lambda_returns",
     "q_learning",
     "quantile_q_learning",
     "quantile_regression_loss",
     "sarsa",
+    "score_function_loss",
     "select_action",
+    "soft_policy_loss",
+    "soft_values",
+    "softmax_entropy",
+    "standardize",
     "td_learning",
     "td_target",
+    "temperature_loss",
 ]

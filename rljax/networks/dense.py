@@ -28,10 +28,12 @@ class Layers(nn.Module):
     ReLU bends at the origin, and DQN is much less reliable.
     """
 
-    def weights(self, layer: int, inputs: int, width: int, centred: bool) -> tuple[Array, Array]:
+    def weights(
+        self, layer: int, inputs: int, width: int, centred: bool = False, gain: float = 1.0
+    ) -> tuple[Array, Array]:
         """A kernel, `[inputs, width]`, and a bias. If `centred`, their outputs have mean zero."""
-        kernel = self.param(f"kernel_{layer}", _uniform, (inputs, width), inputs**-0.5)
-        bias = self.param(f"bias_{layer}", _uniform, (width,), inputs**-0.5)
+        kernel = self.param(f"kernel_{layer}", _uniform, (inputs, width), gain * inputs**-0.5)
+        bias = self.param(f"bias_{layer}", _uniform, (width,), gain * inputs**-0.5)
         if centred:
             return kernel - kernel.mean(1, keepdims=True), bias - bias.mean()
         return kernel, bias
@@ -72,6 +74,7 @@ class MLP(Layers):
     activation: str | None = "relu"
     layer_norm: bool = False
     noisy: bool = False
+    gain: float = 1.0  # Scales the first weights.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -81,7 +84,7 @@ class MLP(Layers):
         axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
         x = x if axis else x.T
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
-            weights = self.weights(layer, inputs, width, centred=False)
+            weights = self.weights(layer, inputs, width, gain=self.gain)
             y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)
             if self.layer_norm:
                 y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)

@@ -1,12 +1,11 @@
 """The Q-network, in its plain, dueling and state-action forms."""
 
-import inspect
-
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
 from rljax.networks.dense import MLP
+from rljax.networks.torso import features
 
 
 class QNetwork(nn.Module):
@@ -33,9 +32,7 @@ class QNetwork(nn.Module):
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
         """Passes `train` on to a torso that takes it, as dropout and batch norm need."""
-        if self.torso is not None:
-            takes_train = "train" in inspect.signature(self.torso.__call__).parameters
-            x = self.torso(x, train=train) if takes_train else self.torso(x)
+        x = features(self.torso, x, train)
         widths, actions = self.hidden.widths, self.num_actions
         shared = 0 if self.action_input else len(widths) - self.dueling
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rljax import keys
+from rljax import keys, trees
 from rljax.errors import InputError
 
 
@@ -60,7 +60,7 @@ class Replay(struct.PyTreeNode):
     def everything(self) -> tuple[Any, jax.Array]:
         """Every slot, `[capacity * env, ...]`, and whether each holds experience yet."""
         capacity, num_envs = self.shape
-        items = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), self.data)
+        items = trees.flatten_rows(self.data)
         return items, jnp.arange(capacity * num_envs) < self.rows * num_envs
 
     def draw(self, key: jax.Array, batch_size: int, before: int = 0, after: int = 0) -> jax.Array:

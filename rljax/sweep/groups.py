@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from rljax import loop
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
 from rljax.sweep.grid import Variant
@@ -22,7 +21,7 @@ class Group:
         self, signature: Signature, variants: list[Variant], log_steps: np.ndarray
     ) -> None:
         self.signature, self.variants = signature, variants
-        self.stride = loop.steps_per_iteration(variants[0].agent)
+        self.stride = variants[0].agent.rollout_size
         self.row_ends = self.iterations(log_steps).astype(np.int32)  # [num_logs]
         self.carry = abstract_carry(signature)
         self.leaves = {
@@ -46,7 +45,7 @@ def as_array(leaf: Any) -> Any:
 
 def logging_steps(variants: Sequence[Variant], budget: Budget) -> np.ndarray:
     """The evenly spaced steps at which every run logs, at least one rollout apart."""
-    stride = max(loop.steps_per_iteration(variant.agent) for variant in variants)
+    stride = max(variant.agent.rollout_size for variant in variants)
     if budget.total_steps + stride > INT32_MAX:
         raise InputError(f"total_steps and one more rollout must stay within {INT32_MAX:,} steps")
     count = max(1, min(budget.num_logs, budget.total_steps // stride))

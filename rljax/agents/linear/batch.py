@@ -50,7 +50,7 @@ class BatchControl(Control, Batch):
     def check(self, env: Environment) -> None:
         """Also refuses a rollout that does not fit the batch."""
         super().check(env)
-        Replay.check_room(self.buffer_size, self.num_envs * self.rollout_length)
+        Replay.check_room(self.buffer_size, self.rollout_size)
 
     def empty_batch(self, env: Environment) -> Replay:
         """Room for `buffer_size` transitions."""

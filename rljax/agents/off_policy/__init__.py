@@ -1,0 +1,1 @@
+"""Actors with continuous actions that learn from replay: DDPG, TD3 and SAC."""

@@ -1,0 +1,87 @@
+"""Losses whose gradients improve a stochastic policy.
+
+`...` stands for any batch axes, and `A` for the actions. Those with rlax's names have its
+arguments and results, so they average over their last axis, `T`. The others are element-wise.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax.losses.one_step import select_action
+from rljax.losses.regression import l2_loss
+from rljax.losses.shapes import require_shape, require_shape_or_scalar
+
+_LARGEST_LOGIT = 1e30  # Differences of logits stay finite, and so do their multiples.
+
+
+def log_probabilities(logits: Array) -> Array:
+    """The log-softmax of `[..., A]`. It and its gradient are finite even for infinite logits."""
+    return jax.nn.log_softmax(jnp.clip(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT))
+
+
+def softmax_entropy(logits: Array) -> Array:
+    """The entropy in nats, `[...]`, of logits `[..., A]`."""
+    log_probs = log_probabilities(logits)
+    return -(jnp.exp(log_probs) * log_probs).sum(-1)
+
+
+def score_function_loss(log_prob_t: Array, adv_t: Array, use_stop_gradient: bool = True) -> Array:
+    """REINFORCE's loss for any distribution (Williams, 1992). All shapes are `[...]`.
+
+    `adv_t` is the return that followed each action, less any baseline.
+    """
+    require_shape(jnp.shape(log_prob_t), adv_t=adv_t)
+    return -log_prob_t * _held(adv_t, use_stop_gradient)
+
+
+def policy_gradient_loss(
+    logits_t: Array, a_t: Array, adv_t: Array, w_t: ArrayLike, use_stop_gradient: bool = True
+) -> Array:
+    """The mean score-function loss, `[...]`, of a softmax policy, with steps weighted by `w_t`.
+
+    `logits_t` is `[..., T, A]`, and the rest are `[..., T]`.
+    """
+    require_shape_or_scalar(jnp.shape(a_t), w_t=w_t)
+    log_prob_t = select_action(log_probabilities(logits_t), a_t)
+    return (w_t * score_function_loss(log_prob_t, adv_t, use_stop_gradient)).mean(-1)
+
+
+def entropy_loss(logits_t: Array, w_t: ArrayLike) -> Array:
+    """Minus the mean entropy, `[...]`, of logits `[..., T, A]`, weighted by `w_t`, `[..., T]`."""
+    require_shape_or_scalar(logits_t.shape[:-1], w_t=w_t)
+    return -(w_t * softmax_entropy(logits_t)).mean(-1)
+
+
+def clipped_surrogate_pg_loss(
+    prob_ratios_t: Array, adv_t: Array, epsilon: ArrayLike, use_stop_gradient: bool = True
+) -> Array:
+    """PPO's loss (Schulman et al., 2017), `[...]`, from arrays of `[..., T]`.
+
+    A ratio is an action's probability now over its probability when it was taken.
+    """
+    require_shape(jnp.shape(prob_ratios_t), adv_t=adv_t)
+    adv_t = _held(adv_t, use_stop_gradient)
+    clipped = jnp.clip(prob_ratios_t, 1 - epsilon, 1 + epsilon)
+    return -jnp.minimum(prob_ratios_t * adv_t, clipped * adv_t).mean(-1)
+
+
+def clipped_value_loss(v: Array, old_v: Array, target: Array, epsilon: ArrayLike) -> Array:
+    """Half the squared error, with no gain from moving over `epsilon` from `old_v`. All `[...]`."""
+    require_shape(jnp.shape(v), old_v=old_v)
+    old_v, target = jax.lax.stop_gradient((old_v, target))
+    clipped = jnp.clip(v, old_v - epsilon, old_v + epsilon)
+    return jnp.maximum(l2_loss(v, target), l2_loss(clipped, target))
+
+
+def standardize(advantages: Array) -> Array:
+    """Gives all the advantages together mean 0 and deviation 1. One alone is left as it is."""
+    if advantages.size == 1:
+        return advantages
+    centred = advantages - advantages.mean()
+    return centred * jax.lax.rsqrt(jnp.square(centred).mean() + 1e-16)
+
+
+def _held(x: Array, use_stop_gradient: bool) -> Array:
+    return jax.lax.stop_gradient(x) if use_stop_gradient else x

@@ -1,0 +1,65 @@
+"""Running statistics that bring observations and rewards to a scale of about one."""
+
+import math
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+_LIMIT = 10.0  # In standard deviations.
+
+
+class Moments(NamedTuple):
+    """The mean and variance of everything seen so far: 0 and 1 before anything is."""
+
+    count: Array  # type: ignore[assignment]
+    mean: Array
+    variance: Array
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...] = ()) -> Self:
+        """The statistics of no items of this shape."""
+        return cls(jnp.float32(0), jnp.zeros(shape, jnp.float32), jnp.ones(shape, jnp.float32))
+
+    def add(self, items: Array) -> Self:
+        """Counts in items with any batch axes, by the pairwise rule of Chan et al. (1979)."""
+        size = math.prod(items.shape[: items.ndim - self.mean.ndim])
+        items = items.reshape(size, *self.mean.shape)
+        share, shift = size / (self.count + size), items.mean(0) - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * items.var(0)
+        return type(self)(self.count + size, self.mean + share * shift, variance)
+
+    def scale(self, x: Array) -> Array:
+        """Divides by the standard deviation, and clips to ±10."""
+        return jnp.clip(x * jax.lax.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
+
+    def normalize(self, x: Array) -> Array:
+        """Subtracts the mean, then scales."""
+        return self.scale(x - self.mean)
+
+
+class RewardScale(NamedTuple):
+    """Scales rewards by the spread of their discounted sums (Engstrom et al., 2020).
+
+    It subtracts no mean, since that would change what a long episode is worth.
+    """
+
+    sums: Array  # [env], over each episode so far.
+    moments: Moments
+
+    @classmethod
+    def empty(cls, num_envs: int) -> Self:
+        """The scale before any reward."""
+        return cls(jnp.zeros(num_envs, jnp.float32), Moments.empty())
+
+    def add(self, reward: Array, done: Array, gamma: ArrayLike) -> Self:
+        """Counts in a `[time, env]` rollout."""
+
+        def step(sums: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            sums = gamma * sums + row[0]
+            return jnp.where(row[1], 0, sums), sums
+
+        sums, history = jax.lax.scan(step, self.sums, (reward, done))
+        return type(self)(sums, self.moments.add(history))
