@@ -67,7 +67,12 @@ def derived(*, static: bool = False) -> Any:
 class Configurable(struct.PyTreeNode):
     """A frozen pytree of settings. A subclass changes a default by assigning it: `gamma = 0.9`."""
 
+    # JAX counts two dataclasses with equal static fields as one structure, so `jit` would now and
+    # then run one class's program for another. This field keeps them apart.
+    _class: Any = derived(static=True)
+
     def __init_subclass__(cls, **options: Any) -> None:
+        cls._class = cls
         annotations = inspect.get_annotations(cls)
         inherited: dict[str, dataclasses.Field] = {}
         for base in reversed(cls.__mro__[1:]):

@@ -1,3 +1,6 @@
+import jax
+
+import rljax
 from tests.helpers import python
 
 
@@ -14,3 +17,12 @@ print(changed, before[1] == os.environ, xla_bridge.backends_are_initialized())
 print("matplotlib" in sys.modules)
 """
     assert python("-c", program).splitlines() == ["[]", "set() True False", "False"]
+
+
+def test_jit_can_tell_classes_with_the_same_fields_apart():
+    for pair in [
+        (rljax.agents.QLearning(), rljax.agents.Sarsa()),
+        (rljax.envs.minatar.Breakout(), rljax.envs.minatar.Freeway(max_steps=10_000)),
+    ]:
+        first, second = (jax.tree.structure(x.replace()) for x in pair)
+        assert first != second

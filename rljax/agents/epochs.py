@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import trees
+from rljax import keys, trees
+from rljax.arrays import put, take
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, setting
 from rljax.types import Agent, Metrics
@@ -41,12 +42,29 @@ class Epochs(Agent):
             The learner, and the summed metrics with `"updates"`.
         """
         shuffle_key, key = jax.random.split(key)
-        shuffle = jax.vmap(lambda key: jax.random.permutation(key, size))
         count = self.num_epochs * self.num_minibatches
-        minibatches = shuffle(jax.random.split(shuffle_key, self.num_epochs)).reshape(count, -1)
+        epoch_keys = jax.random.split(shuffle_key, self.num_epochs)
+        minibatches = jax.lax.map(lambda key: permutation(key, size), epoch_keys).reshape(count, -1)
         learner, metrics = trees.scan_rows(
             lambda learner, row: learn(learner, *row),
             learner,
             (jax.random.split(key, count), minibatches),
         )
         return learner, jax.tree.map(jnp.sum, metrics) | {"updates": jnp.int32(count)}
+
+
+def permutation(key: Array, size: int) -> Array:
+    """The numbers below `size`, shuffled. JAX sorts for this, which is slow on a CPU."""
+
+    def fisher_yates() -> Array:
+        places = keys.below(key, jnp.arange(1, size + 1), (size,))
+
+        def insert(item: Array, order: Array) -> Array:
+            place = take(places, item)
+            return put(put(order, take(order, place), item), item, place)
+
+        return jax.lax.fori_loop(0, size, insert, jnp.zeros(size, jnp.int32))
+
+    return jax.lax.platform_dependent(
+        cpu=fisher_yates, default=lambda: jax.random.permutation(key, size).astype(jnp.int32)
+    )

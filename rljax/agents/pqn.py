@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses, networks, policies, trees
+from rljax.agents.bootstrap import next_values
 from rljax.agents.epochs import Epochs
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.neural import Learner, Neural
@@ -73,18 +74,11 @@ class PQN(Epochs, EpsilonGreedy, Neural):
     def targets(self, env: Environment, params: PyTree, rollout: Transition) -> Array:
         """The Q(λ) returns, `[time, env]`, of a rollout that `params` collected."""
 
-        def best_values(obs: Array) -> Array:
-            allowed = jax.vmap(env.action_mask)(obs)
-            return policies.mask_values(self.q_values(env, params, obs), allowed).max(-1)
+        def best_values(step: Transition) -> Array:
+            q, allowed = self.q_values(env, params, step.next_obs), jax.vmap(env.action_mask)
+            return policies.mask_values(q, allowed(step.next_obs)).max(-1)
 
-        def next_values(row: tuple[Array, Array, Array]) -> Array:
-            is_unseen, next_obs, noted = row
-            return jax.lax.cond(is_unseen, lambda: best_values(next_obs), lambda: noted)
-
-        # `act` has valued every next observation but the rollout's last and a truncated episode's.
-        is_unseen = rollout.truncated.any(1).at[-1].set(True)
-        noted = jnp.roll(rollout.memory, -1, axis=0)
-        v_t = jax.lax.map(next_values, (is_unseen, rollout.next_obs, noted))
+        v_t = next_values(rollout, rollout.memory, best_values)
         discount = rollout.discount(self.gamma)
         return losses.lambda_returns(
             rollout.reward, discount, v_t, self.lambda_, done_t=rollout.done

@@ -11,6 +11,7 @@ from jax import Array
 from rljax.arrays import computed_once
 
 _LONG_BATCH = 128
+_THIN_INPUTS, _THIN_OUTPUTS = 8, 4
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
@@ -48,6 +49,11 @@ class Layers(nn.Module):
 
 def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
     """`x @ kernel + bias`, for features that run along `axis`."""
+    # One observation through a thin layer: calling the matrix library would take longer.
+    if axis and len(x) == 1 and len(kernel) <= _THIN_INPUTS:
+        return sum((x[:, i, None] * row for i, row in enumerate(kernel)), bias)
+    if axis and len(x) == 1 and len(bias) <= _THIN_OUTPUTS:
+        return (x[:, None] * kernel.T).sum(-1) + bias
     return (x @ kernel if axis else _transposed_product(kernel, x)) + _along(axis, bias)
 
 
@@ -82,7 +88,7 @@ class MLP(Layers):
         x = x.reshape(len(x), -1)
         sizes = x.shape[1], *self.widths
         axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
-        x = x if axis else x.T
+        x = x if axis else jax.lax.optimization_barrier(x.T)  # See `_transposed_product`.
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
             weights = self.weights(layer, inputs, width, gain=self.gain)
             y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)

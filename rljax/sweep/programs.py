@@ -24,6 +24,8 @@ _CPU_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     # The library's fused sums are slower than XLA's own loops, so it gets only matrix products.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    # One loop for each sum, and not a tree of them.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
     # A max need not pass NaN on: divergence shows in the parameters and the losses.
     "xla_cpu_enable_fast_min_max": True,
     # Without this, XLA copies a whole table that one step both reads and writes.

@@ -10,6 +10,7 @@ import jax
 from jax import Array
 
 from rljax import losses, trees
+from rljax.agents.bootstrap import next_values
 from rljax.agents.neural import Learner
 from rljax.agents.on_policy.base import OnPolicy, Params, Recurrent, State
 from rljax.settings import POSITIVE, UNIT, setting
@@ -60,13 +61,12 @@ class A2C(OnPolicy):
 
     def appraise(self, env: Environment, params: Params, rollout: Transition) -> Batch:
         """Works out the advantages of a rollout that `params` collected."""
-        steps, shape = trees.flatten_rows(rollout), rollout.reward.shape
-        policy, value, _ = self.predict(env, params, steps.obs, steps.memory.before)
-        next_value = self.predict(env, params, steps.next_obs, steps.memory.after).value
-        log_prob, value, next_value = (
-            x.reshape(shape) for x in (policy.log_prob(steps.memory.sample), value, next_value)
+        sample, log_prob, memory, _ = rollout.memory
+        value = self.predict(env, params, *trees.flatten_rows((rollout.obs, memory))).value
+        value, discount = value.reshape(log_prob.shape), rollout.discount(self.gamma)
+        next_value = next_values(
+            rollout, value, lambda x: self.predict(env, params, x.next_obs, x.memory.after).value
         )
-        discount, (sample, memory, _) = rollout.discount(self.gamma), rollout.memory
         advantage = losses.generalized_advantages(
             value, rollout.reward, discount, next_value, self.lambda_, done_t=rollout.done
         )

@@ -50,6 +50,7 @@ class Memory(NamedTuple):
     """What `act` notes of one step."""
 
     sample: Array  # The action as it was drawn: if continuous, unclipped and in the unit box.
+    log_prob: Array
     before: Recurrent
     after: Recurrent
 
@@ -117,7 +118,7 @@ class OnPolicy(Neural):
         network = self._network(context.env)
         sample = jnp.zeros(network.size, jnp.float32) if network.continuous else jnp.int32(0)
         blank = (jnp.zeros(self.memory_size, jnp.float32),) * len(network.bodies) * self.recurrent
-        return Memory(sample, blank, blank)
+        return Memory(sample, jnp.float32(0), blank, blank)
 
     def predict(
         self,
@@ -151,9 +152,11 @@ class OnPolicy(Neural):
         """Draws an action in training, and takes the likeliest in evaluation."""
         space = context.env.action_space
         policy, _, after = self.predict(context.env, params, obs[None], trees.as_row(memory.after))
-        sample = (policy.sample(key) if context.training else policy.mode())[0]
-        action = space.from_unit(sample) if isinstance(space, Box) else sample
-        return action, Memory(sample, memory.after, trees.only_row(after))
+        samples = policy.sample(key) if context.training else policy.mode()
+        memory = Memory(
+            samples[0], policy.log_prob(samples)[0], memory.after, trees.only_row(after)
+        )
+        return space.from_unit(samples[0]) if isinstance(space, Box) else samples[0], memory
 
     def update(
         self, key: Array, context: Context, state: State, rollout: Transition

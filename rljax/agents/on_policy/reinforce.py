@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses, trees
+from rljax.agents.bootstrap import next_values
 from rljax.agents.on_policy.base import OnPolicy, Params, State
 from rljax.replay import Replay
 from rljax.settings import setting
@@ -54,9 +55,10 @@ class REINFORCE(OnPolicy):
         assert state.recent is not None
         env, params = context.env, state.params
         # The baseline stands in for the rest of an episode that a time limit cuts short.
-        rest = self.predict(env, params, trees.flatten_rows(rollout.next_obs)).value
-        rest = rollout.discount(self.gamma) * rest.reshape(rollout.reward.shape)
-        reward = rollout.reward + jnp.where(rollout.truncated, rest, 0)
+        rest = next_values(
+            rollout, 0 * rollout.reward, lambda x: self.predict(env, params, x.next_obs).value
+        )
+        reward = rollout.reward + rollout.truncated * rollout.discount(self.gamma) * rest
         recent = state.recent.add(Step(rollout.obs, rollout.memory.sample, reward, rollout.done))
 
         def loss_fn(network: PyTree) -> tuple[Array, Metrics]:
