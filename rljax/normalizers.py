@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-_LIMIT = 10.0  # In standard deviations.
+_LIMIT = 10.0
 
 
 class Moments(NamedTuple):
@@ -31,19 +31,16 @@ class Moments(NamedTuple):
         variance = (1 - share) * (self.variance + share * shift**2) + share * items.var(0)
         return type(self)(self.count + size, self.mean + share * shift, variance)
 
-    def scale(self, x: Array) -> Array:
-        """Divides by the standard deviation, and clips to ±10."""
-        return jnp.clip(x * jax.lax.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
-
     def normalize(self, x: Array) -> Array:
-        """Subtracts the mean, then scales."""
-        return self.scale(x - self.mean)
+        """How many standard deviations `x` is from the mean, up to ±10."""
+        return jnp.clip((x - self.mean) * jax.lax.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
 
 
 class RewardScale(NamedTuple):
-    """Scales rewards by the spread of their discounted sums (Engstrom et al., 2020).
+    """Scales rewards by the size of their discounted sums, after Engstrom et al. (2020).
 
-    It subtracts no mean, since that would change what a long episode is worth.
+    The size is the root mean square, since a deviation may be zero. Rewards are neither shifted
+    nor clipped, as either could change the best policy.
     """
 
     sums: Array  # [env], over each episode so far.
@@ -63,3 +60,8 @@ class RewardScale(NamedTuple):
 
         sums, history = jax.lax.scan(step, self.sums, (reward, done))
         return type(self)(sums, self.moments.add(history))
+
+    def normalize(self, reward: Array) -> Array:
+        """Scales rewards that `add` has already counted in."""
+        size = jnp.sqrt(self.moments.variance + self.moments.mean**2)
+        return reward / jnp.where(size > 0, size, 1)

@@ -106,3 +106,35 @@ def python(*args, **options):
     done = subprocess.run([sys.executable, *args], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+class Regulator(rljax.envs.TimedEnvironment):
+    """A linear-quadratic problem with lopsided bounds, in which only time ends an episode.
+
+    At γ = 0.9 the best action is 10 - `GAIN` × x. Were a time limit an end, it would be far less.
+    """
+
+    GAIN = 0.5884  # From Riccati's equation, 0.9p² - 0.8p - 1 = 0: 0.9p / (1 + 0.9p).
+    max_steps = 2
+    observation_space = rljax.spaces.Box(-np.inf, np.inf, (1,))
+    action_space = rljax.spaces.Box(8.5, 12.5, (1,))
+
+    def start(self, key):
+        return jax.random.uniform(key, (1,), minval=-1.5, maxval=1.5)
+
+    def move(self, key, x, action):
+        reward = jnp.where(
+            self.action_space.contains(action), -(x**2) - (action - 10) ** 2, jnp.nan
+        )
+        return x + action - 10, reward[0], False
+
+    @classmethod
+    def assert_solved(cls, run):
+        context, x = rljax.Context(cls(), 1, 1, training=False), np.float32([[-1], [0], [1]])
+
+        def act(params, obs):
+            memory = run.agent.initial_memory(context)
+            return run.agent.act(jax.random.key(0), context, params, memory, obs)[0]
+
+        actions = jax.jit(jax.vmap(act, (None, 0)))(run.params, x)
+        np.testing.assert_allclose(actions, 10 - cls.GAIN * x, atol=0.1)

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import signal
 import subprocess
@@ -10,6 +9,7 @@ import pytest
 import rljax
 from experiments.dqn import PRESETS
 from rljax.agents import DQN
+from rljax.settings import settings_of
 from tests.helpers import SMALL_DQN_FLAGS, Coin, contents, python
 
 
@@ -26,8 +26,8 @@ def test_help_lists_every_field_with_the_preset_of_the_environment(capsys):
     with pytest.raises(SystemExit, match="0"):
         main("--help", "--env=Acrobot-v1", agent=DQN, presets={"Acrobot-v1": {"gamma": 0.123}})
     text = capsys.readouterr().out
-    for field in dataclasses.fields(DQN):
-        assert field.name in text or field.name == "network"
+    for name in settings_of(DQN):
+        assert name in text or name == "network"
     assert "--gamma=0.123" in text
     assert "The discount factor." in text
 

@@ -106,3 +106,31 @@ def test_the_state_action_form_gives_one_value_for_each_pair():
     first, last = variables["params"]["head_layers"], variables["params"]["head"]
     hidden = nn.relu(jnp.append(x[4], jnp.array([0, 1, 0])) @ first["kernel_0"] + first["bias_0"])
     np.testing.assert_allclose(q[4, 1], hidden @ last["kernel_0"] + last["bias_0"], atol=1e-6)
+
+
+def test_a_gru_equals_flaxs_cell_and_forgets_at_an_episodes_end():
+    rng, width = np.random.default_rng(0), 5
+    x, memory = np.float32(rng.normal(size=(3, 2, 7))), np.float32(rng.normal(size=(2, width)))
+    done = np.array([[False, True], [False, False], [True, False]])
+    inputs = x.reshape(6, 7), memory, done.ravel()
+    ours, variables = jax.jit(networks.GRU().init_with_output)(KEY, *inputs)
+
+    echo, drive = jax.device_get((variables["params"], variables["params"]["inputs"]))
+    weights = {}
+    for index, gate in enumerate("rzn"):
+        part = slice(index * width, (index + 1) * width)
+        weights[f"i{gate}"] = {"kernel": drive["kernel_0"][:, part], "bias": drive["bias_0"][part]}
+        weights[f"h{gate}"] = {"kernel": echo["kernel_0"][:, part], "bias": echo["bias_0"][part]}
+        if gate != "n":  # Flax has one bias for each of these gates.
+            weights[f"i{gate}"]["bias"] = drive["bias_0"][part] + weights[f"h{gate}"].pop("bias")
+    cell = jax.jit(nn.GRUCell(width).apply)
+    for time in range(3):
+        memory, output = cell({"params": weights}, memory, x[time])
+        np.testing.assert_allclose(ours[2 * time : 2 * time + 2], output, atol=1e-5)
+        memory = np.where(done[time, :, None], 0, memory)
+
+
+def test_one_observation_gives_its_row_of_a_batch():
+    network, x = networks.MLP((20, 3), "tanh"), np.linspace(-1, 1, 800, dtype="f4").reshape(200, 4)
+    batch, variables = jax.jit(network.init_with_output)(KEY, x)
+    np.testing.assert_allclose(jax.jit(network.apply)(variables, x[7:8]), batch[7:8], atol=1e-6)

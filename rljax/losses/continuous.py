@@ -21,11 +21,15 @@ def dpg_loss(
 ) -> Array:
     """A loss whose gradient in `a_t` is `-dqda_t` (Silver et al., 2014), as rlax's.
 
-    `dqda_t` is the critic's gradient at the actor's action. All shapes are `[..., D]`.
+    `dqda_t` is the critic's gradient at the actor's action, and `dqda_clipping` limits its
+    norm. All shapes are `[..., D]`.
     """
     require_shape(jnp.shape(a_t), dqda_t=dqda_t)
     if dqda_clipping is not None:
-        dqda_t = jnp.clip(dqda_t, jnp.negative(dqda_clipping), dqda_clipping)
+        squared_norm = jnp.square(dqda_t).sum(-1, keepdims=True)
+        dqda_t *= dqda_clipping * jax.lax.rsqrt(
+            jnp.maximum(squared_norm, jnp.square(dqda_clipping))
+        )
     if not use_stop_gradient:
         return l2_loss(dqda_t)
     # In this order, a small gradient is not rounded away beside a large action.

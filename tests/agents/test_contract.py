@@ -35,6 +35,9 @@ TABULAR = {
     agents.TDC: "WindyGridworld",
 }
 BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
+ON_POLICY = {"hidden": (), "num_envs": 4, "rollout_length": 25}
+OFF_POLICY = {"hidden": (8,), "num_envs": 10, "updates_per_step": 0.1, "buffer_size": 400}
+OFF_POLICY |= {"batch_size": 16, "learning_starts": 100}
 # For each agent: a small one, an environment that it fits, and a traced field with two values.
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
@@ -47,6 +50,16 @@ CASES = {
     ),
     "no replay": (SMALL_DQN.replace(replay=False), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "PQN": (agents.PQN(**SMALL_PQN), "MinAtar/Breakout", {"lambda_": [0.5, 0.9]}),
+    "REINFORCE": (agents.REINFORCE(**ON_POLICY), "Rooms", {"gamma": [0.5, 0.9]}),
+    "A2C": (agents.A2C(**ON_POLICY), "Pendulum-v1", {"initial_std": [0.5, 1]}),
+    "PPO": (
+        agents.PPO(**ON_POLICY, recurrent=True, memory_size=4, shared=True, num_minibatches=2),
+        "CartPole-v1",
+        {"entropy_weight": [0, 0.1]},
+    ),
+    "DDPG": (agents.DDPG(**OFF_POLICY), make("gymnasium:Pendulum-v1"), {"tau": [0.1, 0.5]}),
+    "TD3": (agents.TD3(**OFF_POLICY, n_step=2), "Pendulum-v1", {"policy_delay": [2, 3]}),
+    "SAC": (agents.SAC(**OFF_POLICY), "Pendulum-v1", {"noise_correlation": [0, 0.9]}),
     "DQN on Gymnasium": (SMALL_DQN, make("gymnasium:CartPole-v1"), {"gamma": [0.5, 0.9]}),
     "SARSA on Gymnasium": (agents.Sarsa(), make("gymnasium:Blackjack-v1"), {"gamma": [0.5, 0.9]}),
     **{kind.__name__: (kind(), env, {"gamma": [0.5, 0.9]}) for kind, env in TABULAR.items()},

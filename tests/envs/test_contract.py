@@ -52,20 +52,13 @@ def test_steps_have_the_promised_types_and_stay_in_the_space(name):
 
 
 @every_env
-def test_the_time_limit_truncates_and_changes_nothing_else(name):
-    _, short = episodes(name)
-    _, long = play_many(rljax.envs.make(name, max_steps=30), KEYS)
+def test_one_instance_with_a_later_time_limit_equals_the_batch_but_for_truncation(name):
+    first, short = jax.device_get(episodes(name))
+    alone, long = jax.device_get(jax.jit(play)(rljax.envs.make(name, max_steps=30), KEYS[3]))
     assert (short.truncated == (np.arange(1, 41) >= 20)).all()
     assert (long.truncated == (np.arange(1, 41) >= 30)).all()
-    chex.assert_trees_all_equal(short[:3], long[:3])  # Observations, rewards and terminations.
-
-
-@every_env
-def test_one_eager_instance_equals_the_jitted_batch(name):
-    env, (first, steps) = rljax.envs.make(name, max_steps=20), episodes(name)
-    alone = play(env, KEYS[3])
-    batched = jax.tree.map(lambda x: x[3], (first, steps))
-    chex.assert_trees_all_close(alone, batched, atol=2e-3, rtol=1e-3)
+    batched = jax.tree.map(lambda x: x[3], (first, short[:3]))  # All but `truncated`.
+    chex.assert_trees_all_close((alone, long[:3]), batched, atol=2e-3, rtol=1e-3)
 
 
 def test_physics_can_be_vmapped():

@@ -14,7 +14,7 @@ from rljax.normalizers import Moments, RewardScale
 from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
 from rljax.spaces import Box
-from rljax.types import Context, Environment, Metrics, PyTree, Transition, blank_transition
+from rljax.types import Context, Environment, Metrics, PyTree, Transition
 
 Distribution = distributions.Categorical | distributions.Gaussian
 Recurrent = tuple[Array, ...]  # Each GRU's memory; empty without any.
@@ -76,10 +76,10 @@ class OnPolicy(Neural):
     )
     shared: bool = setting(False, "The actor and the critic share their layers.", static=True)
     normalize_observations: bool = setting(
-        False, "Gives observations a running mean of 0 and deviation of 1.", static=True
+        True, "Gives an array of observations a running mean of 0 and deviation of 1.", static=True
     )
     normalize_rewards: bool = setting(
-        False, "Divides rewards by the running deviation of their discounted sums.", static=True
+        True, "Divides rewards by the running size of their discounted sums.", static=True
     )
 
     # A subclass that lets users choose redeclares these as settings.
@@ -102,13 +102,12 @@ class OnPolicy(Neural):
     def init(self, key: Array, context: Context) -> State:
         """Draws the network."""
         env = context.env
-        inputs = self.inputs(env, blank_transition(env).obs[None])
+        space = env.observation_space
+        is_normalized = self.normalize_observations and isinstance(space, Box)
         memory = trees.as_row(self.initial_memory(context).after)
         network, opt_state = self.init_learner(key, context, self._network(env), memory)
         return State(
-            Params(
-                network, Moments.empty(inputs.shape[1:]) if self.normalize_observations else None
-            ),
+            Params(network, Moments.empty(space.shape) if is_normalized else None),
             opt_state,
             RewardScale.empty(self.num_envs) if self.normalize_rewards else None,
         )
@@ -165,7 +164,7 @@ class OnPolicy(Neural):
         rollout = self.clipped(rollout)
         if state.reward_scale is not None:
             scale = state.reward_scale.add(rollout.reward, rollout.done, self.gamma)
-            rollout = rollout._replace(reward=scale.moments.scale(rollout.reward))
+            rollout = rollout._replace(reward=scale.normalize(rollout.reward))
             state = state._replace(reward_scale=scale)
         state, metrics = self.learn(key, context, state, rollout)
         if (moments := state.params.observations) is not None:
