@@ -39,6 +39,15 @@ _MINATAR = {
     "Seaquest": (20, 20),
     "SpaceInvaders": (45, 185),
 }
+_CLASSIC = {
+    "CartPole-v1": 475,
+    "Acrobot-v1": -80,
+    "MountainCar-v0": -115,
+    "Pendulum-v1": -175,
+    "MountainCarContinuous-v0": 90,
+}
+_FINITE = {"Taxi": 7, "FrozenLake-v1": 0.7, "FrozenLake8x8-v1": 0.8, "CliffWalking": -13}
+_ON_POLICY, _OFF_POLICY = ("reinforce", "a2c", "ppo"), ("ddpg", "td3", "sac")
 ROWS = [
     Row("dqn --env=CartPole-v1", 32, 475),
     Row("dqn --env=Acrobot-v1", 16, -85),
@@ -53,6 +62,18 @@ ROWS = [
     *(Row(f"dqn --env=MinAtar/{game}", 2, goals[0]) for game, goals in _MINATAR.items()),
     *(Row(f"pqn --env=MinAtar/{game}", 2, goals[1]) for game, goals in _MINATAR.items()),
     Row("rainbow --env=MinAtar/Asterix --total_steps=1e6", 2, 17),
+    *(Row(f"{x} --env={env}", 8, goal) for x in _ON_POLICY for env, goal in _CLASSIC.items()),
+    Row("reinforce --env=CartPole-v1 --nobaseline", 8, 475),
+    *(Row(f"ppo --env=Probe/Recall{flag}", 8, 0.95) for flag in ("", " --recurrent")),
+    *(Row(f"{x} --env=Pendulum-v1", 8, -160) for x in _OFF_POLICY),
+    *(Row(f"{x} --env=MountainCarContinuous-v0", 8, 90) for x in _OFF_POLICY),
+    *(Row(f"{x} --env=gymnasium:InvertedPendulum-v5", 8, 950) for x in ("ppo", "td3", "sac")),
+    *(Row(f"{x} --env={env}", 4, goal) for x in _ON_POLICY for env, goal in _FINITE.items()),
+    *(
+        Row(f"{x} --env=MinAtar/{game}", 2, goals[0])
+        for x in _ON_POLICY
+        for game, goals in _MINATAR.items()
+    ),
     *(Row(f"tabular --env=Taxi --algorithm={name}", 32, 7) for name in _TABULAR_CONTROL),
     Row("linear --env=MountainCar-v0 --algorithm=sarsa_lambda", 32, -115),
     Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),

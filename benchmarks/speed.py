@@ -43,7 +43,15 @@ _ZOO_DQN = (
     "--learning_rate_decay=0 --target_period=10 --epsilon_end=0.04 --epsilon_fraction=0.16 "
     "--num_evals=1"
 )
+# PureJaxRL's settings for CartPole.
+_MATCHED_PPO = (
+    "ppo --total_steps=500000 --num_envs=4 --rollout_length=128 --num_epochs=4 --num_minibatches=4 "
+    "--learning_rate=2.5e-4 --value_clip_range=0.2 --nonormalize_observations "
+    "--nonormalize_rewards --num_evals=1"
+)
 THROUGHPUT = {
+    "ppo": f"{_MATCHED_PPO} --num_seeds=16",
+    "ppo_one_seed": _MATCHED_PPO,
     "pqn": _MATCHED_PQN,
     "dqn_gymnasium": _ZOO_DQN,
     "pong": "dqn --env=ALE/Pong-v5 --total_steps=2e4 --learning_starts=0 --num_evals=1",
@@ -51,7 +59,7 @@ THROUGHPUT = {
     "dqn_one_seed": _MATCHED_DQN,
     "taxi": f"{_MATCHED_Q_LEARNING} --env=Taxi --num_seeds=256 --total_steps=1e6",
 }
-WHOLE_COMMAND = {"dqn_command": "dqn --seed=0"}
+WHOLE_COMMAND = {"dqn_command": "dqn --seed=0", "sac_command": "sac --seed=0"}
 
 Timers = dict[str, Callable[[], float]]
 

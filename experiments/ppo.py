@@ -1,8 +1,38 @@
-"""Trains PPO: python -m experiments.ppo --env=CartPole-v1."""
+"""Trains PPO: python -m experiments.ppo --env=Pendulum-v1."""
 
 import rljax
+from experiments.a2c import FOR_ATARI, FOR_MINATAR, FOR_STATES
 
-PRESETS: rljax.cli.Presets = {}
+_CONTINUOUS = {"entropy_weight": 0.0, "learning_rate": 1e-3}
+
+# The agent's own defaults are the preset for CartPole.
+PRESETS: rljax.cli.Presets = {
+    "Acrobot-v1": {"total_steps": 1_000_000, "num_envs": 32},
+    "MountainCar-v0": {"total_steps": 500_000, "learning_rate": 3e-3, "lambda_": 0.9},
+    "Pendulum-v1|gymnasium:Pendulum-v1": {**_CONTINUOUS, "total_steps": 300_000, "gamma": 0.98},
+    "MountainCarContinuous-v0|gymnasium:InvertedPendulum-v*": _CONTINUOUS,
+    rljax.cli.FINITE: {**FOR_STATES, "total_steps": 500_000, "entropy_weight": 0.03},
+    "CliffWalking-v1": {"entropy_weight": 0.1},
+    "Taxi-v4": {"entropy_weight": 0.2},
+    "MinAtar/*": {**FOR_MINATAR, "num_envs": 64, "num_epochs": 2, "num_minibatches": 8},
+    # The paper's values, which have not been tuned here.
+    rljax.cli.MUJOCO: {
+        **_CONTINUOUS,
+        "total_steps": 1_000_000,
+        "learning_rate": 3e-4,
+        "rollout_length": 128,
+        "num_epochs": 10,
+        "num_minibatches": 32,
+    },
+    rljax.cli.ATARI: {
+        **FOR_ATARI,
+        "num_envs": 8,
+        "rollout_length": 128,
+        "num_epochs": 3,
+        "learning_rate": 2.5e-4,
+        "clip_range": 0.1,
+    },
+}
 
 if __name__ == "__main__":
-    rljax.cli.main(rljax.agents.PPO, PRESETS, env="CartPole-v1")
+    rljax.cli.main(rljax.agents.PPO, PRESETS)

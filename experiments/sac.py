@@ -2,7 +2,36 @@
 
 import rljax
 
-PRESETS: rljax.cli.Presets = {}
+# What DDPG and TD3 use too.
+SHARED: rljax.cli.Presets = {
+    "Pendulum-v1|gymnasium:Pendulum-v1": {"total_steps": 10_000, "gamma": 0.98},
+    # Only noise that keeps its direction rocks the car up to the flag.
+    "MountainCarContinuous-v0|gymnasium:MountainCarContinuous-v0": {
+        "total_steps": 40_000,
+        "gamma": 0.995,
+        "noise_correlation": 0.9,
+        "learning_starts": 10_000,
+        "updates_per_step": 0.25,
+        "n_step": 5,
+    },
+    "gymnasium:InvertedPendulum-v*": {"total_steps": 20_000},
+    # The customary values, which have not been tuned here.
+    rljax.cli.MUJOCO: {
+        "total_steps": 1_000_000,
+        "hidden": (256, 256),
+        "batch_size": 256,
+        "buffer_size": 1_000_000,
+        "learning_starts": 10_000,
+        "learning_rate": 3e-4,
+        "learning_rate_decay": 0.0,
+        "tau": 0.005,
+    },
+}
+PRESETS: rljax.cli.Presets = {
+    **SHARED,
+    "*Pendulum-v1": {"total_steps": 8000, "learning_rate": 1e-2, "batch_size": 64},
+    "*MountainCarContinuous-v0": {"initial_temperature": 0.1},
+}
 
 if __name__ == "__main__":
     rljax.cli.main(rljax.agents.SAC, PRESETS, env="Pendulum-v1")

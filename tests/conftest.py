@@ -26,6 +26,18 @@ def pytest_configure(config):
 
 
 @pytest.fixture
+def rough_compiling(monkeypatch):
+    """Halves the time of compiling, for tests that train many agents for a moment each."""
+    import jax
+
+    from rljax.sweep import programs
+
+    monkeypatch.setitem(programs._CPU_OPTIONS, "xla_backend_optimization_level", 0)
+    if jax.__version_info__ < (0, 11):
+        monkeypatch.setitem(programs._CPU_OPTIONS, "xla_cpu_use_fusion_emitters", False)
+
+
+@pytest.fixture
 def compilations():
     """A list that grows whenever a program is compiled or fetched from the cache."""
     import jax

@@ -36,10 +36,12 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("command", sorted(COMMANDS))
-def test_commands_run_and_draw(command, monkeypatch, tmp_path):
+def test_commands_run_and_draw(command, monkeypatch, tmp_path, request):
     module, *flags = shlex.split(command)
-    shorter = [] if module.endswith("figures") else ["--total_steps=2000"]
-    monkeypatch.setattr(sys, "argv", [module, *flags, *shorter, "--num_seeds=2"])
+    if not module.endswith("figures"):
+        request.getfixturevalue("rough_compiling")
+        flags.append("--total_steps=2000")
+    monkeypatch.setattr(sys, "argv", [module, *flags, "--num_seeds=2"])
     monkeypatch.delitem(sys.modules, module, raising=False)
     runpy.run_module(module, run_name="__main__")
     assert list(tmp_path.rglob("*.png"))

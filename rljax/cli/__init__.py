@@ -1,6 +1,6 @@
 """The command line of every training script."""
 
-from rljax.cli.family import ATARI, Presets
+from rljax.cli.family import ATARI, FINITE, MUJOCO, Presets
 from rljax.cli.script import main
 
-__all__ = ["ATARI", "Presets", "main"]
+__all__ = ["ATARI", "FINITE", "MUJOCO", "Presets", "main"]

@@ -11,7 +11,16 @@ from rljax.types import Agent
 # A key is an environment's name, or a pair of that and either an algorithm's or a flag's
 # `name=value`. Each may hold wildcards.
 Presets = Mapping[Any, Mapping[str, Any]]
-ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"  # A key for every game.
+
+# Keys for every Atari game, MuJoCo's running tasks, and the built-in finite MDPs.
+ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"
+MUJOCO = "|".join(
+    f"gymnasium:{robot}-v*" for robot in ("Ant", "HalfCheetah", "Hopper", "Humanoid", "Walker2d")
+)
+FINITE = (
+    "Rooms|Rooms-Episodic|Gridworld|OpenGridworld|WindyGridworld|DynaMaze|FrozenLake*-v1|"
+    "CliffWalking-v1|Taxi-v4|RandomWalk|MaximizationBias|Baird"
+)
 
 
 class Family(NamedTuple):

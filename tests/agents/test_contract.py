@@ -19,6 +19,8 @@ from tests.helpers import (
     stop_after,
 )
 
+pytestmark = pytest.mark.usefixtures("rough_compiling")
+
 TABULAR = {
     agents.QLearning: "Taxi",
     agents.DoubleQLearning: "Rooms",

@@ -57,7 +57,7 @@ class OffPolicy(Replaying, Neural):
     num_envs = 1
     updates_per_step = 1.0
     batch_size = 128
-    learning_rate = 5e-3
+    learning_rate = 3e-3
 
     tau: float = setting(0.02, "τ: how far target networks move in each of their steps.", _RATE)
     twin_critics: bool = setting(

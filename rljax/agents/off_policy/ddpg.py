@@ -14,6 +14,8 @@ from rljax.replay import Batch
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
 from rljax.types import Context, Metrics
 
+_SATURATED = 3.0  # Its tanh is 0.995. Further out, the critic's gradient hardly gets through.
+
 
 class DDPG(OffPolicy):
     """A deterministic actor that follows its critic's gradient, and explores by added noise."""
@@ -29,6 +31,9 @@ class DDPG(OffPolicy):
     target_noise_clip: float = setting(0.5, "The limit on that noise.", POSITIVE)
     policy_delay: int = setting(
         1, "Updates of the critics for each one of the actor and the targets.", POSITIVE
+    )
+    saturation_weight: float = setting(
+        0.01, "The penalty on an actor's output beyond ±3, where its tanh is flat.", NON_NEGATIVE
     )
 
     def unused_settings(self) -> dict[str, str]:
@@ -70,7 +75,9 @@ class DDPG(OffPolicy):
         def loss_fn(outputs: Array) -> tuple[Array, None]:
             action = jnp.tanh(outputs)
             dqda = jax.grad(lambda a: self.q_values(env, [critic], batch.obs, a).sum())(action)
-            return losses.dpg_loss(action, dqda).sum(-1).mean(), None
+            excess = jax.nn.relu(jnp.abs(outputs) - _SATURATED)
+            loss = losses.dpg_loss(action, dqda) + self.saturation_weight * losses.l2_loss(excess)
+            return loss.sum(-1).mean(), None
 
         actor, _ = self.descend(key, context, learners.actor, self.actor(env), batch.obs, loss_fn)
         target_actor = optax.incremental_update(actor.params, learners.target_actor, self.tau)

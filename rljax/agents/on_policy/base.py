@@ -68,15 +68,18 @@ class OnPolicy(Neural):
 
     activation = "tanh"
     max_grad_norm = 0.5
+    learning_rate = 2e-3
 
-    entropy_weight: float = setting(0.01, "The bonus for the policy's entropy.", NON_NEGATIVE)
+    entropy_weight: float = setting(0.001, "The bonus for the policy's entropy.", NON_NEGATIVE)
     value_weight: float = setting(0.5, "The weight of the critic's loss.", NON_NEGATIVE)
     initial_std: float = setting(
         1.0, "A continuous action's first spread, where its bounds are ±1.", POSITIVE
     )
     shared: bool = setting(False, "The actor and the critic share their layers.", static=True)
     normalize_observations: bool = setting(
-        True, "Gives an array of observations a running mean of 0 and deviation of 1.", static=True
+        True,
+        "Gives observations a running mean of 0 and deviation of 1, if not discrete or images.",
+        static=True,
     )
     normalize_rewards: bool = setting(
         True, "Divides rewards by the running size of their discounted sums.", static=True
@@ -103,7 +106,10 @@ class OnPolicy(Neural):
         """Draws the network."""
         env = context.env
         space = env.observation_space
-        is_normalized = self.normalize_observations and isinstance(space, Box)
+        # A rare state or pixel would be magnified, and agents then learn worse.
+        is_normalized = (
+            self.normalize_observations and isinstance(space, Box) and len(space.shape) < 3
+        )
         memory = trees.as_row(self.initial_memory(context).after)
         network, opt_state = self.init_learner(key, context, self._network(env), memory)
         return State(

@@ -20,6 +20,7 @@ class PPO(Epochs, A2C):
 
     rollout_length = 32
     normalize_advantages = True
+    entropy_weight = 0.01
 
     clip_range: float = setting(
         0.2, "ε: how far an action's probability ratio may usefully move from 1.", POSITIVE
