@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import jax
+import jax.numpy as jnp
 import optax
 
 OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
@@ -30,13 +31,23 @@ def build(
 ) -> optax.GradientTransformationExtraArgs:
     """Makes the optimizer for one step. A finished one keeps its own learning rate."""
     if isinstance(optimizer, str):
-        optimizer = OPTIMIZERS[optimizer]
+        # These treat every weight alike, and one long vector is faster than many short ones.
+        return optax.flatten(build(OPTIMIZERS[optimizer], learning_rate, max_grad_norm))
     if not is_finished(optimizer):
         optimizer = optimizer(learning_rate)
     if isinstance(optimizer, optax.MultiSteps):
         optimizer = optimizer.gradient_transformation()
-    clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
+    clip = [] if max_grad_norm is None else [_clip(max_grad_norm)]
     return optax.chain(*clip, optimizer)
+
+
+def _clip(max_norm: float) -> optax.GradientTransformation:
+    """As `optax.clip_by_global_norm`, which spends a pass of divisions on every gradient."""
+
+    def scale(grads: Any, _: Any) -> Any:
+        return optax.tree.scale(max_norm / jnp.maximum(optax.tree.norm(grads), max_norm), grads)
+
+    return optax.stateless(scale)
 
 
 def descend(
