@@ -9,8 +9,8 @@ _CONTINUOUS = {"entropy_weight": 0.0, "learning_rate": 1e-3}
 PRESETS: rljax.cli.Presets = {
     "Acrobot-v1": {"total_steps": 1_000_000, "num_envs": 32},
     "MountainCar-v0": {"total_steps": 500_000, "learning_rate": 3e-3, "lambda_": 0.9},
-    "Pendulum-v1|gymnasium:Pendulum-v1": {**_CONTINUOUS, "total_steps": 300_000, "gamma": 0.98},
-    "MountainCarContinuous-v0|gymnasium:InvertedPendulum-v*": _CONTINUOUS,
+    "*Pendulum-v1": {**_CONTINUOUS, "total_steps": 300_000, "gamma": 0.98},
+    "*MountainCarContinuous-v0|gymnasium:InvertedPendulum-v*": _CONTINUOUS,
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 500_000, "entropy_weight": 0.03},
     "CliffWalking-v1": {"entropy_weight": 0.1},
     "Taxi-v4": {"entropy_weight": 0.2},
@@ -24,6 +24,7 @@ PRESETS: rljax.cli.Presets = {
         "num_epochs": 10,
         "num_minibatches": 32,
     },
+    (rljax.cli.MUJOCO, "recurrent=true"): {"num_minibatches": 16},
     rljax.cli.ATARI: {
         **FOR_ATARI,
         "num_envs": 8,

@@ -4,9 +4,9 @@ import rljax
 
 # What DDPG and TD3 use too.
 SHARED: rljax.cli.Presets = {
-    "Pendulum-v1|gymnasium:Pendulum-v1": {"total_steps": 10_000, "gamma": 0.98},
+    "Pendulum-v1|*:Pendulum-v1": {"total_steps": 10_000, "gamma": 0.98},
     # Only noise that keeps its direction rocks the car up to the flag.
-    "MountainCarContinuous-v0|gymnasium:MountainCarContinuous-v0": {
+    "MountainCarContinuous-v0|*:MountainCarContinuous-v0": {
         "total_steps": 40_000,
         "gamma": 0.995,
         "noise_correlation": 0.9,

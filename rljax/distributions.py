@@ -24,7 +24,7 @@ class Categorical(NamedTuple):
 
     def sample(self, key: Array) -> Array:
         """Draws actions, `[...]`."""
-        return jax.random.categorical(key, self.logits).astype(jnp.int32)
+        return jax.random.categorical(key, losses.log_probabilities(self.logits)).astype(jnp.int32)
 
     def mode(self) -> Array:
         """The likeliest actions, `[...]`."""

@@ -28,7 +28,8 @@ class Moments(NamedTuple):
         size = math.prod(items.shape[: items.ndim - self.mean.ndim])
         items = items.reshape(size, *self.mean.shape)
         share, shift = size / (self.count + size), items.mean(0) - self.mean
-        variance = (1 - share) * (self.variance + share * shift**2) + share * items.var(0)
+        variance = jnp.where(self.count > 0, self.variance, 0)
+        variance += share * (items.var(0) + (1 - share) * shift**2 - variance)
         return type(self)(self.count + size, self.mean + share * shift, variance)
 
     def normalize(self, x: Array) -> Array:
@@ -63,5 +64,5 @@ class RewardScale(NamedTuple):
 
     def normalize(self, reward: Array) -> Array:
         """Scales rewards that `add` has already counted in."""
-        size = jnp.sqrt(self.moments.variance + self.moments.mean**2)
-        return reward / jnp.where(size > 0, size, 1)
+        square = self.moments.variance + self.moments.mean**2
+        return reward / jnp.sqrt(jnp.where(square > 0, square, 1))

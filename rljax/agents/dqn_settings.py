@@ -60,6 +60,10 @@ class DQNSettings(Replaying, EpsilonGreedy, Neural):
             horizon if self.max_return is None else self.max_return,
         )
 
+    def has_action_input(self) -> bool:
+        """Only if asked."""
+        return self.action_input
+
     def unused_settings(self) -> dict[str, str]:
         """Those of the choices that are off."""
         is_c51, is_scalar = self.head == "categorical", self.head == "scalar"
@@ -73,7 +77,9 @@ class DQNSettings(Replaying, EpsilonGreedy, Neural):
             ("head=categorical or head=quantile", not is_scalar, "num_atoms"),
             ("head=categorical", is_c51, "min_return max_return"),
         ]
-        return {name: need for need, is_met, names in needs if not is_met for name in names.split()}
+        return super().unused_settings() | {
+            name: need for need, is_met, names in needs if not is_met for name in names.split()
+        }
 
     def check(self, env: Environment) -> None:
         """Also refuses continuous actions, and settings that contradict each other."""

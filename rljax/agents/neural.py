@@ -58,6 +58,17 @@ class Neural(Agent):
         True, "Divides each bounded observation by its larger bound.", static=True
     )
 
+    def has_action_input(self) -> bool:
+        """Whether a network takes actions, and so needs the `hidden` layers after any torso."""
+        return False
+
+    def unused_settings(self) -> dict[str, str]:
+        """Those of the layers that a user's network replaces."""
+        if self.network is None:
+            return {}
+        dense = [] if self.has_action_input() else ["hidden", "activation", "layer_norm"]
+        return dict.fromkeys(["convolutions", *dense], "network=None")
+
     def check(self, env: Environment) -> None:
         """Refuses a network that cannot read the observations, and a rate that would be ignored."""
         if not isinstance(self.network, nn.Module | None):

@@ -79,7 +79,8 @@ def standardize(advantages: Array) -> Array:
     """Gives all the advantages together mean 0 and deviation 1. One alone is left as it is."""
     if advantages.size == 1:
         return advantages
-    centred = advantages - advantages.mean()
+    centred = advantages - advantages.ravel()[0]  # So that equal ones leave no rounding error.
+    centred -= centred.mean()
     return centred * jax.lax.rsqrt(jnp.square(centred).mean() + 1e-16)
 
 

@@ -68,6 +68,7 @@ def test_noise_follows_the_bounds_and_is_correlated_only_as_asked(correlation):
 
 def test_parallel_environments_draw_their_own_noise():
     agent, env = DDPG(num_envs=2, rollout_length=500, hidden=(4,)), make("Pendulum")
+    agent = agent.replace(learning_starts=0, updates_per_step=1e-3)
     state, _ = jax.jit(lambda: rljax.advance(agent, env, rljax.init(agent, env, 0, 1), 1))()
     actions = state.agent.experience.ring.data.action[:500, :, 0]
     assert abs(np.corrcoef(actions.T)[0, 1]) < 0.15
@@ -126,6 +127,23 @@ def test_the_actor_and_the_targets_move_in_every_second_update(two_updates):
     np.testing.assert_allclose(new, 0.75 * old + 0.25 * online, atol=1e-6)
 
 
+def test_a_saturated_actor_is_pulled_back():
+    agent, context = DDPG(hidden=(4,), optimizer="sgd"), rljax.Context(make("Pendulum"), 0, 1)
+    obs, ones = jnp.zeros((1, 3)), jnp.ones(1)
+
+    @jax.jit
+    def output_after_a_step(weight):
+        tuned = agent.replace(saturation_weight=weight, learning_rate=1.0)
+        learners = jax.tree.map(jnp.zeros_like, tuned.init(KEY, context).learners)
+        learners.actor.params["params"]["head"]["bias_0"] += 23
+        batch = Batch(obs, obs[:, :1], ones, ones, obs, ones, ones)
+        return agent.outputs(
+            context.env, tuned.learn(KEY, context, learners, batch, 0)[0].actor.params, obs
+        )
+
+    assert (output_after_a_step(0.0), output_after_a_step(0.25)) == (23, 18)
+
+
 class Unbounded(Regulator):
     action_space = rljax.spaces.Box(0, np.inf, (1,))
 
@@ -138,6 +156,7 @@ class Unbounded(Regulator):
         (TD3(hidden=()), "Pendulum", {}, "a critic needs a hidden layer"),
         (SAC(buffer_size=10), "Pendulum", {}, "batch_size (128) is larger than buffer_size (10)"),
         (DDPG(), "Pendulum", {"target_noise_clip": [1, 2]}, "no effect without target_noise"),
+        (SAC(target_entropy=1), "Pendulum", {}, "target_entropy must be below 0.693"),
         (DDPG(tau=0), "Pendulum", {}, "tau must be in (0, 1], not 0"),
     ],
 )

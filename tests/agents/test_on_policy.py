@@ -9,6 +9,7 @@ import rljax
 from rljax import mdp
 from rljax.agents import A2C, PPO, REINFORCE
 from rljax.agents.epochs import permutation
+from rljax.agents.on_policy.a2c import Batch
 from rljax.agents.on_policy.base import Memory, Params
 from rljax.envs import FiniteMDP, make
 from tests.helpers import Regulator, refused
@@ -139,6 +140,22 @@ def test_a_saved_policy_keeps_its_normaliser_and_evaluation_leaves_it_be(tmp_pat
     np.testing.assert_allclose(logits, by_hand.policy.logits, atol=1e-5)
 
 
+def test_a_wide_bound_does_not_flatten_what_is_normalised():
+    env = make("Pendulum", max_speed=1e5)
+    assert PPO().inputs(env, jnp.ones(3)).tolist() == [1, 1, 1]
+    assert PPO(normalize_observations=False).inputs(env, jnp.ones(3))[2] == pytest.approx(1e-5)
+
+
+@pytest.mark.parametrize(("clip", "error"), [(None, 1), (0.5, 3.5)])
+def test_ppos_losses_are_clipped(clip, error):
+    """The action has become twice as likely, and the value has moved from 0 to 3, towards 4."""
+    steps = Batch(None, None, None, (), *np.float32([[0], [0], [4]]))
+    now = np.float32([[2], [np.log(2)], [3]])  # The advantage, log-probability and value.
+    terms = jax.jit(PPO.loss_terms)(PPO(value_clip_range=clip), steps, *now)
+    expected = {"policy_loss": -2.4, "value_loss": error**2 / 2, "kl": 1 - np.log(2)}
+    assert jax.tree.map(float, terms) == pytest.approx(expected | {"clip_fraction": 1})
+
+
 def test_forbidden_actions_have_no_chance():
     agent, env = PPO(hidden=()), make("Rooms")
 
@@ -170,6 +187,7 @@ def test_every_order_of_minibatches_is_as_likely():
         (PPO(num_minibatches=7), {}, "must divide num_envs × rollout_length (512)"),
         (PPO(recurrent=True, num_envs=6), {}, "must divide a recurrent network's num_envs (6)"),
         (PPO(), {"memory_size": [8, 16]}, "memory_size has no effect without recurrent"),
+        (PPO(network=nn.Dense(3)), {"activation": ["relu", "tanh"]}, "without network=None"),
         (A2C(initial_std=0.5), {}, "initial_std has no effect without continuous actions"),
         (REINFORCE(baseline=False), {"value_weight": [1, 2]}, "no effect without baseline"),
     ],

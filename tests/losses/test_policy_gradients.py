@@ -70,7 +70,7 @@ def test_a_value_gains_nothing_beyond_the_clip():
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"), [([3.0], [3]), ([3.0, 3], [0, 0]), ([1e-4, 3e-4], [-1, 1])]
+    ("given", "expected"), [([3.0], [3]), ([0.1] * 128, 0), ([1e-4, 3e-4], [-1, 1])]
 )
 def test_standardized_advantages_are_finite(given, expected):
     np.testing.assert_allclose(jax.jit(losses.standardize)(np.float32(given)), expected, rtol=1e-5)

@@ -79,6 +79,10 @@ class OffPolicy(Replaying, Neural):
         """Makes the update of this `number`, counting from zero."""
         raise NotImplementedError
 
+    def has_action_input(self) -> bool:
+        """The critics have."""
+        return True
+
     def check(self, env: Environment) -> None:
         """Also refuses actions that are discrete or unbounded."""
         if not self.actions(env).is_bounded.all():

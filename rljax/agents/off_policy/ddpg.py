@@ -37,8 +37,9 @@ class DDPG(OffPolicy):
     )
 
     def unused_settings(self) -> dict[str, str]:
-        """The limit on noise that is not there."""
-        return {} if self.target_noise else {"target_noise_clip": "target_noise"}
+        """Also the limit on noise that is not there."""
+        unused = {} if self.target_noise else {"target_noise_clip": "target_noise"}
+        return super().unused_settings() | unused
 
     def init(self, key: Array, context: Context) -> State:
         """The actor has a target network too."""

@@ -1,5 +1,7 @@
 """SAC: Haarnoja et al. (2018), "Soft actor-critic algorithms and applications"."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import optax
@@ -9,9 +11,10 @@ from rljax import losses, optimizers
 from rljax.agents.neural import Learner
 from rljax.agents.off_policy.base import Learners, OffPolicy, State
 from rljax.distributions import TanhGaussian
+from rljax.errors import InputError
 from rljax.replay import Batch
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
-from rljax.types import Context, Metrics
+from rljax.types import Context, Environment, Metrics
 
 _LOG_STD_RANGE = -5.0, 2.0
 
@@ -30,9 +33,20 @@ class SAC(OffPolicy):
     outputs_per_action = 2
 
     def unused_settings(self) -> dict[str, str]:
-        """The target of a temperature that is fixed."""
+        """Also the target of a temperature that is fixed."""
         is_learned = self.temperature_learning_rate > 0
-        return {} if is_learned else {"target_entropy": "temperature_learning_rate"}
+        unused = {} if is_learned else {"target_entropy": "temperature_learning_rate"}
+        return super().unused_settings() | unused
+
+    def check(self, env: Environment) -> None:
+        """Also refuses a target that no policy reaches, for which α would grow without end."""
+        super().check(env)
+        most = self.actions(env).size * math.log(2)
+        if self.target_entropy is not None and self.target_entropy >= most:
+            raise InputError(
+                f"target_entropy must be below {most:.3g}, which uniform actions have, "
+                f"not {self.target_entropy}"
+            )
 
     def init(self, key: Array, context: Context) -> State:
         """The temperature is learned as its logarithm, which keeps it positive."""

@@ -48,8 +48,8 @@ class A2C(OnPolicy):
     memory_size: int = setting(32, "The GRU's width.", POSITIVE, static=True)
 
     def unused_settings(self) -> dict[str, str]:
-        """The width of a GRU that is not there."""
-        return {} if self.recurrent else {"memory_size": "recurrent"}
+        """Also the width of a GRU that is not there."""
+        return super().unused_settings() | ({} if self.recurrent else {"memory_size": "recurrent"})
 
     def learn(
         self, key: Array, context: Context, state: State, rollout: Transition

@@ -78,7 +78,7 @@ class OnPolicy(Neural):
     shared: bool = setting(False, "The actor and the critic share their layers.", static=True)
     normalize_observations: bool = setting(
         True,
-        "Gives observations a running mean of 0 and deviation of 1, if not discrete or images.",
+        "Gives float observations, images aside, a running mean of 0 and deviation of 1.",
         static=True,
     )
     normalize_rewards: bool = setting(
@@ -105,15 +105,11 @@ class OnPolicy(Neural):
     def init(self, key: Array, context: Context) -> State:
         """Draws the network."""
         env = context.env
-        space = env.observation_space
-        # A rare state or pixel would be magnified, and agents then learn worse.
-        is_normalized = (
-            self.normalize_observations and isinstance(space, Box) and len(space.shape) < 3
-        )
+        moments = Moments.empty(env.observation_space.shape) if self._normalizes(env) else None
         memory = trees.as_row(self.initial_memory(context).after)
         network, opt_state = self.init_learner(key, context, self._network(env), memory)
         return State(
-            Params(network, Moments.empty(space.shape) if is_normalized else None),
+            Params(network, moments),
             opt_state,
             RewardScale.empty(self.num_envs) if self.normalize_rewards else None,
         )
@@ -183,6 +179,16 @@ class OnPolicy(Neural):
         """The weighted sum of the policy's loss, the critic's loss and the entropy."""
         critic, entropy = terms.get("value_loss", 0.0), terms["entropy"]
         return terms["policy_loss"] + self.value_weight * critic - self.entropy_weight * entropy
+
+    def inputs(self, env: Environment, obs: Array) -> Array:
+        """The normaliser takes observations unscaled, since a bound may dwarf their spread."""
+        return obs.astype(jnp.float32) if self._normalizes(env) else super().inputs(env, obs)
+
+    def _normalizes(self, env: Environment) -> bool:
+        # A rare state or pixel would be magnified, and agents then learn worse.
+        space = env.observation_space
+        is_real = jnp.issubdtype(space.dtype, jnp.floating) and len(space.shape) < 3
+        return self.normalize_observations and is_real
 
     def _network(self, env: Environment) -> networks.ActorCritic:
         space = env.action_space

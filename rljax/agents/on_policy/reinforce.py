@@ -37,8 +37,9 @@ class REINFORCE(OnPolicy):
     baseline: bool = setting(True, "Subtracts a learned value from each return.", static=True)
 
     def unused_settings(self) -> dict[str, str]:
-        """Those of the critic, if there is none."""
-        return {} if self.baseline else dict.fromkeys(["value_weight", "shared"], "baseline")
+        """Also those of the critic, if there is none."""
+        unused = [] if self.baseline else ["value_weight", "shared"]
+        return super().unused_settings() | dict.fromkeys(unused, "baseline")
 
     def init(self, key: Array, context: Context) -> State:
         """Also makes room for the longest episode that a rollout can end."""
@@ -88,11 +89,11 @@ class REINFORCE(OnPolicy):
             steps = recent.read(slots)
             policy, value, _ = self.predict(env, params, steps.obs)
             log_prob = jnp.where(is_due, policy.log_prob(steps.sample), 0)
-            terms = {
+            terms: Metrics = {
                 "policy_loss": losses.score_function_loss(log_prob, returns - value),
                 **({"value_loss": losses.l2_loss(value, returns)} if self.baseline else {}),
                 "entropy": policy.entropy(),
-                "steps": 1.0,
+                "steps": jnp.float32(1),
             }
             return {name: jnp.where(is_due, x, 0).sum() for name, x in terms.items()}
 
