@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rljax import agents, cli, distributions, envs, linear, loop, losses, mdp, spaces
+    from rljax import agents, cli, distributions, envs, linear, loop, losses, mdp, planning, spaces
     from rljax.episodes import train_episodes
     from rljax.errors import InputError
     from rljax.evaluation import evaluate
@@ -39,6 +39,7 @@ __all__ = [
     "loop",
     "losses",
     "mdp",
+    "planning",
     "setting",
     "spaces",
     "train",

@@ -62,6 +62,7 @@ def take_step(
     agent: Agent, context: Context, params: PyTree, act_key: Array, env_key: Array, episode: Episode
 ) -> tuple[Episode, Transition]:
     """Acts once in one environment, without resetting it."""
+    context = context.replace(env_state=episode.env_state)
     action, memory = agent.act(act_key, context, params, episode.memory, episode.obs)
     env_state, step = context.env.step(env_key, episode.env_state, action)
     length = episode.length + 1

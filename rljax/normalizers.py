@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-_LIMIT = 10.0
+_LIMIT, _LEAST_VARIANCE = 10.0, 1e-8
 
 
 class Moments(NamedTuple):
@@ -32,9 +32,23 @@ class Moments(NamedTuple):
         variance += share * (items.var(0) + (1 - share) * shift**2 - variance)
         return type(self)(self.count + size, self.mean + share * shift, variance)
 
+    @property
+    def size(self) -> Array:
+        """The root mean square, or 1 if every item was zero."""
+        square = self.variance + self.mean**2
+        return jnp.sqrt(jnp.where(square > 0, square, 1))
+
+    def standardize(self, x: Array) -> Array:
+        """How many standard deviations `x` is from the mean."""
+        return (x - self.mean) * jax.lax.rsqrt(self.variance + _LEAST_VARIANCE)
+
+    def unstandardize(self, x: Array) -> Array:
+        """The inverse of `standardize`."""
+        return self.mean + x * jnp.sqrt(self.variance + _LEAST_VARIANCE)
+
     def normalize(self, x: Array) -> Array:
-        """How many standard deviations `x` is from the mean, up to ±10."""
-        return jnp.clip((x - self.mean) * jax.lax.rsqrt(self.variance + 1e-8), -_LIMIT, _LIMIT)
+        """Standardizes, and clips to ±10."""
+        return jnp.clip(self.standardize(x), -_LIMIT, _LIMIT)
 
 
 class RewardScale(NamedTuple):
@@ -64,5 +78,4 @@ class RewardScale(NamedTuple):
 
     def normalize(self, reward: Array) -> Array:
         """Scales rewards that `add` has already counted in."""
-        square = self.moments.variance + self.moments.mean**2
-        return reward / jnp.sqrt(jnp.where(square > 0, square, 1))
+        return reward / self.moments.size

@@ -59,6 +59,7 @@ class Environment(Configurable):
     max_steps: int = setting(
         1000, "Steps after which an episode is truncated.", POSITIVE, static=True
     )
+    can_branch = True  # Whether stepping one state with several actions is cheap.
 
     @property
     def observation_space(self) -> Space:
@@ -100,6 +101,7 @@ class Context(struct.PyTreeNode):
     steps: jax.Array  # Environment steps so far, summed over the parallel environments.
     total_steps: jax.Array
     training: bool = struct.field(pytree_node=False, default=True)  # False in evaluation.
+    env_state: PyTree = None  # In `act`, for an agent that plans in the true environment.
 
     @property
     def progress(self) -> jax.Array:

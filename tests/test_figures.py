@@ -32,6 +32,19 @@ def test_double_q_learning_removes_the_maximization_bias():
     assert gambles["Double Q-learning"][-50:].mean() < 8 < gambles["Q-learning"][-50:].mean()
 
 
+def test_fifty_planning_steps_solve_the_maze_in_three_episodes():
+    lengths = curves(figures.maze().axes[0])  # From the second episode on.
+    assert lengths["50 planning steps"][1] < 22 < 100 < lengths["0 planning steps"][1]
+    assert lengths["50 planning steps"][-10:].mean() < 18
+
+
+def test_the_bonus_finds_the_way_when_the_maze_changes():
+    blocked, opened = map(curves, figures.blocking_maze(num_seeds=10).axes)
+    assert blocked["Dyna-Q+"][-1] > 1.3 * blocked["Dyna-Q"][-1]
+    steps_to_goal = {name: 1000 / (opened[name][-1] - opened[name][-1001]) for name in ("Dyna-Q", "Dyna-Q+")}
+    assert steps_to_goal["Dyna-Q+"] < 16 < steps_to_goal["Dyna-Q"]
+
+
 def test_the_cost_to_go_grows_to_the_length_of_a_good_episode():
     peaks = [axis.zz_dataLim.x1 for axis in figures.cost_to_go().axes]
     assert peaks == sorted(peaks)

@@ -7,6 +7,10 @@ from rljax.agents.linear.fitted_q import FittedQ
 from rljax.agents.linear.multistep import MonteCarloControl, MonteCarloPrediction, NStepSarsa
 from rljax.agents.linear.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from rljax.agents.linear.td import TD0, TDC
+from rljax.agents.model_based.alphazero import AlphaZero
+from rljax.agents.model_based.dyna import DynaQ, DynaQPlus, PrioritizedSweeping
+from rljax.agents.model_based.muzero import MuZero
+from rljax.agents.model_based.pets import PETS
 from rljax.agents.off_policy.ddpg import DDPG, TD3
 from rljax.agents.off_policy.sac import SAC
 from rljax.agents.on_policy.a2c import A2C
@@ -20,6 +24,7 @@ __all__ = [
     "DQN",
     "LSPI",
     "LSTD",
+    "PETS",
     "PPO",
     "PQN",
     "REINFORCE",
@@ -27,12 +32,17 @@ __all__ = [
     "TD0",
     "TD3",
     "TDC",
+    "AlphaZero",
     "DoubleQLearning",
+    "DynaQ",
+    "DynaQPlus",
     "ExpectedSarsa",
     "FittedQ",
     "MonteCarloControl",
     "MonteCarloPrediction",
+    "MuZero",
     "NStepSarsa",
+    "PrioritizedSweeping",
     "QLambda",
     "QLearning",
     "Rainbow",

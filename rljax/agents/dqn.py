@@ -78,7 +78,7 @@ class DQN(DQNSettings):
 
         carry = Learner(state.params, state.opt_state), state.experience.priorities
         (learner, priorities), metrics = self.run_updates(
-            key, context, learn, carry, state.experience
+            key, context, learn, carry, state.experience.warm_up
         )
         experience = state.experience.replace(priorities=priorities)
         return state._replace(**learner._asdict(), experience=experience), metrics

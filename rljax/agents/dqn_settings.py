@@ -5,7 +5,7 @@ from jax.typing import ArrayLike
 
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.neural import Neural
-from rljax.agents.replaying import Replaying
+from rljax.agents.replaying import MultiStep
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, UNIT, Range, setting
 from rljax.types import Environment, count_actions
@@ -13,7 +13,7 @@ from rljax.types import Environment, count_actions
 _ATOMS = Range(lambda x: 2 <= x <= 1000, "from 2 to 1,000")
 
 
-class DQNSettings(Replaying, EpsilonGreedy, Neural):
+class DQNSettings(MultiStep, EpsilonGreedy, Neural):
     """The fields of `DQN`."""
 
     gamma = 0.998

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import schedules
-from rljax.replay import Experience, Replay
+from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, Range, setting
 from rljax.types import Agent, Context, Metrics
 
@@ -26,7 +26,6 @@ class Replaying(Agent):
     updates_per_step: float = setting(
         0.1, "Updates from replay for each environment step.", _PACE, static=True
     )
-    n_step: int = setting(1, "Rewards in a return before it bootstraps.", _STEPS, static=True)
 
     def check_buffer(self) -> None:
         """Refuses a buffer that is too small for one rollout or one batch."""
@@ -38,15 +37,24 @@ class Replaying(Agent):
         context: Context,
         learn: Callable[[T, Array, Array], tuple[T, Metrics]],
         learner: T,
-        experience: Experience,
+        warm_up: int = 0,
     ) -> tuple[T, Metrics]:
-        """Calls `learn(learner, key, number)` as often as the last rollout has earned."""
+        """Calls `learn(learner, key, number)` as often as the last rollout has earned.
+
+        There is nothing to draw until more than `warm_up` steps are stored.
+        """
         return schedules.paced_updates(
             learn,
             learner,
             key,
             steps=context.steps,
             stride=self.rollout_size,
-            learning_starts=jnp.maximum(self.learning_starts, experience.warm_up),
+            learning_starts=jnp.maximum(self.learning_starts, warm_up),
             updates_per_step=self.updates_per_step,
         )
+
+
+class MultiStep(Replaying):
+    """Replays transitions of several steps."""
+
+    n_step: int = setting(1, "Rewards in a return before it bootstraps.", _STEPS, static=True)

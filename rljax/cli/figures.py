@@ -38,9 +38,10 @@ def main(argv: Sequence[str] | None = None) -> None:
             print(flags.help({}).lstrip())
             sys.exit(0)
         folder = out_folder(command.out)
-        tune_process(one_thread_per_run=True)
+        names = list(_SETS.get(command.figure, [command.figure]))
+        tune_process(one_thread_per_run=all(name in TEXTBOOK for name in names))
         folder.mkdir(parents=True, exist_ok=True)
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
-        for name in _SETS.get(command.figure, [command.figure]):
+        for name in names:
             plots.save(FIGURES[name](command.seed, **count), folder / f"{name}.png")
             print(folder / f"{name}.png", flush=True)

@@ -18,6 +18,12 @@ from rljax.losses.distributional import (
     quantile_q_learning,
     quantile_regression_loss,
 )
+from rljax.losses.models import (
+    consistency_loss,
+    gaussian_loss,
+    search_policy_loss,
+    termination_loss,
+)
 from rljax.losses.one_step import (
     double_q_learning,
     expected_sarsa,
@@ -53,11 +59,13 @@ __all__ = [
     "clipped_double_q_learning",
     "clipped_surrogate_pg_loss",
     "clipped_value_loss",
+    "consistency_loss",
     "discounted_returns",
     "double_q_learning",
     "dpg_loss",
     "entropy_loss",
     "expected_sarsa",
+    "gaussian_loss",
     "generalized_advantages",
     "huber_loss",
     "importance_weights",
@@ -72,6 +80,7 @@ __all__ = [
     "quantile_regression_loss",
     "sarsa",
     "score_function_loss",
+    "search_policy_loss",
     "select_action",
     "soft_policy_loss",
     "soft_values",
@@ -80,4 +89,5 @@ __all__ = [
     "td_learning",
     "td_target",
     "temperature_loss",
+    "termination_loss",
 ]

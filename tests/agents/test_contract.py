@@ -35,11 +35,15 @@ TABULAR = {
     agents.TD0: "RandomWalk",
     agents.TDLambda: "Rooms",
     agents.TDC: "WindyGridworld",
+    agents.DynaQ: "Taxi",
+    agents.DynaQPlus: "Rooms",
+    agents.PrioritizedSweeping: "Gridworld",
 }
 BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 ON_POLICY = {"hidden": (), "num_envs": 4, "rollout_length": 25}
 OFF_POLICY = {"hidden": (8,), "num_envs": 10, "updates_per_step": 0.1, "buffer_size": 400}
 OFF_POLICY |= {"batch_size": 16, "learning_starts": 100}
+SEARCHING = OFF_POLICY | {"rollout_length": 10, "num_simulations": 3}
 # For each agent: a small one, an environment that it fits, and a traced field with two values.
 CASES = {
     "DQN": (SMALL_DQN, "CartPole-v1", {"learning_rate": [1e-3, 1e-2]}),
@@ -62,6 +66,13 @@ CASES = {
     "DDPG": (agents.DDPG(**OFF_POLICY), make("gymnasium:Pendulum-v1"), {"tau": [0.1, 0.5]}),
     "TD3": (agents.TD3(**OFF_POLICY, n_step=2), "Pendulum-v1", {"policy_delay": [2, 3]}),
     "SAC": (agents.SAC(**OFF_POLICY), "Pendulum-v1", {"noise_correlation": [0, 0.9]}),
+    "PETS": (
+        agents.PETS(**OFF_POLICY, horizon=3, population=6, ensemble_size=2),
+        "Pendulum-v1",
+        {"learning_rate": [1e-3, 1e-2]},
+    ),
+    "AlphaZero": (agents.AlphaZero(**SEARCHING), "CartPole-v1", {"gamma": [0.5, 0.9]}),
+    "MuZero": (agents.MuZero(**SEARCHING, latent_size=4), "CartPole-v1", {"lambda_": [0.5, 0.9]}),
     "DQN on Gymnasium": (SMALL_DQN, make("gymnasium:CartPole-v1"), {"gamma": [0.5, 0.9]}),
     "SARSA on Gymnasium": (agents.Sarsa(), make("gymnasium:Blackjack-v1"), {"gamma": [0.5, 0.9]}),
     **{kind.__name__: (kind(), env, {"gamma": [0.5, 0.9]}) for kind, env in TABULAR.items()},

@@ -12,7 +12,7 @@ from jax import Array
 
 from rljax import losses, networks
 from rljax.agents.neural import Learner, Neural
-from rljax.agents.replaying import Replaying
+from rljax.agents.replaying import MultiStep
 from rljax.errors import InputError
 from rljax.replay import Batch, Experience
 from rljax.settings import UNIT, Range, setting
@@ -51,7 +51,7 @@ class Noise(NamedTuple):
     fresh: Array
 
 
-class OffPolicy(Replaying, Neural):
+class OffPolicy(MultiStep, Neural):
     """Learns the values of continuous actions from replay, and an actor that climbs them."""
 
     num_envs = 1
@@ -145,7 +145,9 @@ class OffPolicy(Replaying, Neural):
             batch = batch._replace(action=self.actions(context.env).to_unit(batch.action))
             return self.learn(jax.random.fold_in(key, 1), context, learners, batch, number)
 
-        learners, metrics = self.run_updates(key, context, learn, state.learners, experience)
+        learners, metrics = self.run_updates(
+            key, context, learn, state.learners, experience.warm_up
+        )
         return State(learners, experience), metrics
 
     def outputs(self, env: Environment, params: PyTree, obs: Array) -> Array:

@@ -33,6 +33,7 @@ class GymnasiumEnv(Environment):
     """
 
     max_steps = 10_000
+    can_branch = False
 
     pool: Pool = derived(static=True)
     recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)

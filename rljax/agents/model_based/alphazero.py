@@ -1,0 +1,201 @@
+"""AlphaZero: Silver et al. (2018), for one player, and with rewards along the way."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from rljax import losses, networks, planning, trees
+from rljax.agents.bootstrap import next_values
+from rljax.agents.neural import Learner, Neural
+from rljax.agents.replaying import Replaying
+from rljax.errors import InputError
+from rljax.normalizers import Moments
+from rljax.planning.search import SEARCHES
+from rljax.replay import Replay
+from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
+from rljax.types import (
+    Context,
+    Environment,
+    Metrics,
+    PyTree,
+    Transition,
+    blank_transition,
+    count_actions,
+)
+
+
+class Params(NamedTuple):
+    """All that acting needs. Networks give returns and rewards in units of their running size."""
+
+    network: PyTree
+    returns: Moments
+    rewards: Moments
+
+
+class State(NamedTuple):
+    """All that is learned and stored."""
+
+    params: Params
+    opt_state: optax.OptState
+    replay: Replay  # Of transitions, with `Targets` as their memory.
+
+
+class Targets(NamedTuple):
+    """What the network should say of a state. `act` notes the search's own value."""
+
+    action_weights: Array  # [A]
+    value: Array
+
+
+class AlphaZero(Replaying, Neural):
+    """Acts by a tree search in the true environment, and trains the network that guides it."""
+
+    num_envs = 16
+    rollout_length = 32
+    learning_rate = 3e-3
+    max_grad_norm = 5.0
+    buffer_size = 10_000
+    batch_size = 128
+    updates_per_step = 1 / 16
+
+    num_simulations: int = setting(8, "Nodes that each search adds.", POSITIVE, static=True)
+    search: str = setting("gumbel", "How the search picks its branches.", choices=SEARCHES)
+    lambda_: float = setting(0.9, "λ of the value's targets, over the searches' values.", UNIT)
+    value_weight: float = setting(1.0, "The weight of the value's loss.", NON_NEGATIVE)
+
+    unroll_steps = 0  # MuZero trains on sequences.
+
+    def check(self, env: Environment) -> None:
+        """Also refuses continuous actions, and a world that it cannot search."""
+        count_actions(self, env)
+        super().check(env)
+        self.check_buffer()
+        self.check_model(env)
+
+    def check_model(self, env: Environment) -> None:
+        """The true environment must be able to branch, and its rewards are not clipped."""
+        if not env.can_branch:
+            raise InputError(
+                "AlphaZero searches copies of the environment's state, and a Gymnasium "
+                "environment's cannot be copied; MuZero learns a model instead"
+            )
+        if self.max_reward is not None:
+            raise InputError("AlphaZero searches the true rewards, so it takes no max_reward")
+
+    def init(self, key: Array, context: Context) -> State:
+        """Draws the network, and starts with an empty replay."""
+        network, opt_state = self.init_learner(key, context, self.networks(context.env))
+        step = blank_transition(context.env)._replace(memory=self.initial_memory(context))
+        rows = -(-self.buffer_size // self.num_envs) + self.unroll_steps
+        params = Params(network, Moments.empty(), Moments.empty())
+        return State(params, opt_state, Replay.empty(step, rows, self.num_envs))
+
+    def initial_memory(self, context: Context) -> Targets:
+        """A place for what the search finds."""
+        return Targets(jnp.zeros(count_actions(self, context.env), jnp.float32), jnp.float32(0))
+
+    def act(
+        self, key: Array, context: Context, params: Params, memory: Targets, obs: Array
+    ) -> tuple[Array, Targets]:
+        """Searches, with noise in training."""
+        env, seen = context.env, self.represent(context.env, params, obs[None])[0]
+        found = planning.tree_search(
+            key,
+            *self.world(context, params, seen),
+            seen,
+            lambda x: jax.tree.map(lambda y: y[0], self.predict(env, params, x[None])),
+            num_simulations=self.num_simulations,
+            gamma=self.gamma,
+            kind=self.search,
+            explore=context.training,
+            allowed=env.action_mask(obs),
+        )
+        return found.action, Targets(found.action_weights, found.value)
+
+    def update(
+        self, key: Array, context: Context, state: State, rollout: Transition
+    ) -> tuple[State, Metrics]:
+        """Stores the rollout with its targets, and learns from replay."""
+        env, params, rollout = context.env, state.params, self.clipped(rollout)
+        errors = self.model_errors(env, params, trees.flatten_rows(rollout))
+        returns = self.value_targets(env, params, rollout)
+        replay = state.replay.add(rollout._replace(memory=rollout.memory._replace(value=returns)))
+        params = Params(
+            params.network, params.returns.add(returns), params.rewards.add(rollout.reward)
+        )
+
+        def learn(learner: Learner, key: Array, _: Array) -> tuple[Learner, Metrics]:
+            first = replay.draw(key, self.batch_size, after=self.unroll_steps)
+            window = replay.read(replay.shift(first, jnp.arange(self.unroll_steps + 1)[:, None]))
+            learner, metrics = self.minimize(
+                context, learner, lambda x: self.loss(env, params._replace(network=x), window)
+            )
+            return learner, metrics | errors
+
+        learner, warm_up = (
+            Learner(params.network, state.opt_state),
+            self.unroll_steps * self.num_envs,
+        )
+        (network, opt_state), metrics = self.run_updates(key, context, learn, learner, warm_up)
+        return State(params._replace(network=network), opt_state, replay), metrics
+
+    def value_targets(self, env: Environment, params: Params, rollout: Transition) -> Array:
+        """λ-returns, `[time, env]`. Where no search followed a step, the network stands in."""
+        v_t = next_values(
+            rollout,
+            rollout.memory.value,
+            lambda step: self.predict(env, params, self.represent(env, params, step.next_obs))[1],
+        )
+        discount = rollout.discount(self.gamma)
+        return losses.lambda_returns(
+            rollout.reward, discount, v_t, self.lambda_, done_t=rollout.done
+        )
+
+    def loss(self, env: Environment, params: Params, window: Transition) -> tuple[Array, Metrics]:
+        """The loss, and its terms, on consecutive steps, `[unroll_steps + 1, B]`."""
+        steps = trees.flatten_rows(window)
+        terms = self.prediction_losses(env, params, self.represent(env, params, steps.obs), steps)
+        terms = jax.tree.map(jnp.mean, terms)
+        return terms["policy_loss"] + self.value_weight * terms["value_loss"], terms
+
+    def prediction_losses(
+        self, env: Environment, params: Params, seen: Array, steps: Transition
+    ) -> Metrics:
+        """How far the policy and the value at `seen` are from the steps' targets, each `[B]`."""
+        logits, value = self.predict(env, params, seen)
+        return {
+            "policy_loss": losses.search_policy_loss(logits, steps.memory.action_weights),
+            "value_loss": losses.l2_loss((value - steps.memory.value) / params.returns.size),
+        }
+
+    def predict(self, env: Environment, params: Params, seen: Array) -> tuple[Array, Array]:
+        """The policy's logits, `[B, A]`, and the values, `[B]`, of what the model shows."""
+        outputs = self.predictor_outputs(env, params, seen)
+        return outputs[:, :-1], params.returns.size * outputs[:, -1]
+
+    # MuZero replaces what follows.
+
+    def networks(self, env: Environment) -> nn.Module:
+        """One network gives the policy and the value."""
+        outputs = count_actions(self, env) + 1
+        return networks.Network(self.torso(env), self.dense_layers(), outputs, networks.POLICY_GAIN)
+
+    def world(self, context: Context, params: Params, seen: Array) -> tuple[planning.Model, PyTree]:
+        """The model to search in, and its state now."""
+        return context.env, context.env_state
+
+    def represent(self, env: Environment, params: Params, obs: Array) -> Array:
+        """What the model shows for real observations, `[B, ...]`: those themselves."""
+        return obs
+
+    def predictor_outputs(self, env: Environment, params: Params, seen: Array) -> Array:
+        """The logits and, last, the value: `[B, A + 1]`."""
+        return jnp.asarray(self.networks(env).apply(params.network, self.inputs(env, seen)))
+
+    def model_errors(self, env: Environment, params: Params, steps: Transition) -> Metrics:
+        """The true environment makes none."""
+        return {}

@@ -1,0 +1,155 @@
+"""Planning by backups to a Q-table (Sutton and Barto, 2018, chapter 8)."""
+
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import losses, policies
+from rljax.arrays import computed_once, for_each, put, take
+from rljax.planning.model import Model, survival
+from rljax.planning.table import TableModel
+from rljax.types import PyTree, Step
+
+_CHILDREN = 16
+
+
+def q_backup(
+    key: Array,
+    model: Model,
+    q: Array,
+    state: PyTree,
+    obs: Array,
+    action: Array,
+    gamma: ArrayLike,
+    learning_rate: ArrayLike,
+    bonus: ArrayLike = 0.0,
+) -> Array:
+    """One step of Q-learning on `q`, `[S, A]`, from a step that is drawn from a model (§8.1).
+
+    `obs` is the number of the model's `state`, and `bonus` is added to the reward.
+    """
+    _, step = model.step(key, state, action)
+    return _moved(q, obs, action, bonus + _target(model, q, step, gamma), learning_rate)
+
+
+class Agenda(struct.PyTreeNode):
+    """What prioritized sweeping keeps: each pair's priority, and the pairs that lead to each state.
+
+    A pair is `state * A + action`. No operation's cost grows faster than the table's logarithm.
+    """
+
+    levels: tuple[Array, ...]  # A tree of maxima, the leaves first. Each is [parents, children].
+    heads: Array  # [S, 2]: a state's newest link, and how many it has.
+    links: Array  # [L, 2]: a pair that leads to the state, and the state's link before.
+    num_links: Array
+
+    @classmethod
+    def empty(cls, model: TableModel) -> Self:
+        """Makes room for twice the model's outcomes, since an outcome may be replaced."""
+        states, actions, _, outcomes = model.outcomes.shape
+        levels: list[Array] = []
+        size = states * actions
+        while not levels or size > 1:
+            size = -(-size // _CHILDREN)
+            levels.append(jnp.zeros((size, _CHILDREN), jnp.float32))
+        heads, links = (
+            jnp.zeros((n, 2), jnp.int32) for n in (states, 2 * states * actions * outcomes + 1)
+        )
+        return cls(tuple(levels), heads, links, jnp.int32(0))
+
+    def link(self, is_due: Array, pair: Array, state: Array) -> Self:
+        """Notes, if `is_due` and there is room, that `pair` leads to `state`."""
+        is_due &= self.num_links < len(self.links) - 1
+        head = take(self.heads, state)
+        return self.replace(
+            heads=put(
+                self.heads, jnp.where(is_due, jnp.stack([self.num_links, head[1] + 1]), head), state
+            ),
+            links=put(self.links, jnp.stack([pair, head[0]]), self.num_links),
+            num_links=self.num_links + is_due,
+        )
+
+    def review(self, model: TableModel, q: Array, pair: Array, gamma: ArrayLike) -> Self:
+        """Sets a pair's priority to the size of its expected TD error."""
+        state, action = jnp.divmod(pair, q.shape[1])
+        priority = jnp.abs(
+            _expected_target(model, q, state, action, gamma) - take(q, state, action)
+        )
+        return self.with_priority(pair, priority)
+
+    def with_priority(self, pair: Array, priority: ArrayLike) -> Self:
+        """Changes one priority."""
+        levels, index = [], pair
+        for level in self.levels:
+            index, child = jnp.divmod(index, _CHILDREN)
+            levels.append(put(level, priority, index, child))
+            priority = take(levels[-1], index).max()
+        return self.replace(levels=tuple(levels))
+
+    def most_urgent(self) -> tuple[Array, Array]:
+        """The pair with the highest priority, and that priority."""
+        index = jnp.int32(0)
+        for level in reversed(self.levels):
+            index = index * _CHILDREN + take(level, index).argmax().astype(jnp.int32)
+        return index, self.levels[-1].max()
+
+
+def sweep(
+    model: TableModel,
+    q: Array,
+    agenda: Agenda,
+    steps: Array,
+    gamma: ArrayLike,
+    threshold: ArrayLike,
+    learning_rate: ArrayLike = 1.0,
+) -> tuple[Array, Agenda]:
+    """Prioritized sweeping (Moore and Atkeson, 1993; §8.4), with expected backups.
+
+    It backs up the most urgent pair and reviews those that lead to it, `steps` times or until no
+    priority is above `threshold`.
+    """
+
+    def back_up(carry: tuple[Array, Agenda, Array]) -> tuple[Array, Agenda, Array]:
+        q, agenda, count = carry
+        pair, _ = agenda.most_urgent()
+        state, action = jnp.divmod(pair, q.shape[1])
+        q = _moved(
+            q, state, action, _expected_target(model, q, state, action, gamma), learning_rate
+        )
+
+        def review(_: Array, is_real: Array, carry: tuple[Agenda, Array]) -> tuple[Agenda, Array]:
+            earlier, link = take(agenda.links, carry[1])
+            return carry[0].review(model, q, jnp.where(is_real, earlier, pair), gamma), link
+
+        link, links = take(agenda.heads, state)
+        return (
+            q,
+            for_each(links, review, (agenda.review(model, q, pair, gamma), link))[0],
+            count + 1,
+        )
+
+    def is_due(carry: tuple[Array, Agenda, Array]) -> Array:
+        return (carry[2] < steps) & (carry[1].most_urgent()[1] > threshold)
+
+    return jax.lax.while_loop(is_due, back_up, (q, agenda, jnp.int32(0)))[:2]
+
+
+def _target(model: Model, q: Array, step: Step, gamma: ArrayLike) -> Array:
+    best = policies.mask_values(take(q, step.obs), model.action_mask(step.obs)).max()
+    return losses.td_target(step.reward, gamma * survival(step), best)
+
+
+def _expected_target(
+    model: TableModel, q: Array, state: Array, action: Array, gamma: ArrayLike
+) -> Array:
+    probs, outcomes = model.distribution(state, action)
+    return (probs * jax.vmap(lambda step: _target(model, q, step, gamma))(outcomes)).sum()
+
+
+def _moved(q: Array, state: Array, action: Array, target: Array, rate: ArrayLike) -> Array:
+    old = take(q, state, action)
+    return put(q, computed_once(old + rate * (target - old)), state, action)

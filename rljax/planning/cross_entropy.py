@@ -1,0 +1,113 @@
+"""Planning a sequence of actions by the cross-entropy method (Rubinstein, 1999)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import policies
+from rljax.planning.model import Model, survival
+from rljax.spaces import Box, Space
+from rljax.types import PyTree
+
+_INITIAL_STD = 0.75
+_KEPT_STD = 0.2  # Of the last spread, so that a few like elites do not end the search.
+
+
+class Plan(NamedTuple):
+    """The best sequence that was found."""
+
+    action: Array  # Its first.
+    value: Array  # Its return in the model.
+    onward: Array  # [horizon, D]: where the next step's search should start.
+
+
+def plan_width(space: Space) -> int:
+    """D: the numbers in a continuous action, or a score for each discrete one."""
+    return space.size if isinstance(space, Box) else space.n
+
+
+def imagined_return(
+    key: Array, model: Model, state: PyTree, actions: Array, gamma: ArrayLike = 1.0
+) -> Array:
+    """The discounted return of `actions`, `[horizon, ...]`, up to the episode's end.
+
+    A model may step several particles at once. The result is then their mean.
+    """
+
+    def step(state: PyTree, row: tuple[Array, Array]) -> tuple[PyTree, tuple[Array, Array]]:
+        state, step = model.step(row[0], state, row[1])
+        return state, (step.reward, survival(step))
+
+    def step_back(later: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
+        return row[0] + jnp.where(row[1] > 0, gamma * row[1] * later, 0), None
+
+    _, rows = jax.lax.scan(step, state, (jax.random.split(key, len(actions)), actions))
+    return jax.lax.scan(step_back, jnp.zeros_like(rows[0][0]), rows, reverse=True)[0].mean()
+
+
+def cross_entropy(
+    key: Array,
+    model: Model,
+    state: PyTree,
+    start: Array,
+    *,
+    population: int = 64,
+    num_elites: int = 8,
+    iterations: int = 3,
+    num_particles: int = 1,
+    gamma: ArrayLike = 1.0,
+    correlation: ArrayLike = 0.7,
+    allowed: Array | None = None,
+) -> Plan:
+    """Draws sequences from a Gaussian, and refits it to the best of them, again and again.
+
+    Args:
+        key: For the sequences and the model.
+        model: What predicts their returns.
+        state: The model's state now.
+        start: The Gaussian's first mean, `[horizon, D]`: zeros, or the last plan's `onward`. A row
+            is a continuous action in the unit box, or scores whose highest picks a discrete one.
+        population: Sequences in each iteration. The best so far is always among them.
+        num_elites: How many of them the Gaussian is refitted to.
+        iterations: How often.
+        num_particles: Runs of the model for each sequence. All sequences share their luck.
+        gamma: The discount factor.
+        correlation: Of the noise, from one step to the next (Pinneri et al., 2020).
+        allowed: Marks the discrete actions that may be the first, `[A]`.
+    """
+    space, time = model.action_space, jnp.arange(len(start))
+    lag = time[:, None] - time
+    fresh = jnp.where(time > 0, jnp.sqrt(1 - jnp.square(correlation)), 1)
+    mixing = jnp.where(lag >= 0, jnp.power(correlation, jnp.abs(lag)) * fresh, 0)
+
+    def actions(plan: Array) -> Array:
+        if isinstance(space, Box):
+            return space.from_unit(plan)
+        plan = plan.at[0].set(policies.mask_values(plan[0], allowed))
+        return plan.argmax(-1).astype(jnp.int32)
+
+    def refit(carry: tuple[Array, ...], key: Array) -> tuple[tuple[Array, ...], Array]:
+        mean, std, best = carry
+        noise_key, model_key = jax.random.split(key)
+        noise = jax.random.normal(noise_key, (population, *start.shape), jnp.float32)
+        plans = (mean + std * jnp.einsum("ts,psd->ptd", mixing, noise)).clip(-1, 1)
+        plans = plans.at[0].set(best)
+
+        def values(key: Array) -> Array:
+            return jax.vmap(lambda x: imagined_return(key, model, state, actions(x), gamma))(plans)
+
+        scores = jax.lax.map(values, jax.random.split(model_key, num_particles)).mean(0)
+        scores, order = jax.lax.top_k(jnp.nan_to_num(scores, nan=-jnp.inf), num_elites)
+        elites = plans[order]
+        return (
+            elites.mean(0),
+            _KEPT_STD * std + (1 - _KEPT_STD) * elites.std(0),
+            elites[0],
+        ), scores[0]
+
+    first = start, jnp.full_like(start, _INITIAL_STD), start
+    (_, _, best), scores = jax.lax.scan(refit, first, jax.random.split(key, iterations))
+    return Plan(actions(best)[0], scores[-1], jnp.concatenate([best[1:], 0 * best[:1]]))

@@ -1,0 +1,96 @@
+"""A model of a finite MDP that counts what has followed each state and action."""
+
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from rljax import policies
+from rljax.arrays import computed_once, put, take
+from rljax.planning.model import prediction_errors
+from rljax.spaces import Discrete
+from rljax.types import Metrics, Step, Transition
+
+_LARGEST_COUNT = 2.0**23  # Not far beyond this, adding one to a float32 does nothing.
+_NEXT_STATE = 2
+MOST_STATES = 2**24  # A float32 holds each of their numbers exactly.
+
+
+class TableModel(struct.PyTreeNode):
+    """Draws outcomes as often as they were seen. Its state is the observation.
+
+    An outcome is a next state and whether it ends the episode, and has a mean reward. An action
+    that was never tried stays in place, for no reward.
+    """
+
+    outcomes: Array  # [S, A, 4, K]: counts, rewards, next states and ends, for K outcomes.
+    allowed: Array | None  # [S, A]
+
+    @classmethod
+    def empty(
+        cls, num_states: int, num_actions: int, max_outcomes: int, allowed: Array | None = None
+    ) -> Self:
+        """A model that has seen nothing."""
+        blank = jnp.array([0, 0, -1, 0], jnp.float32)[:, None]
+        return cls(jnp.broadcast_to(blank, (num_states, num_actions, 4, max_outcomes)), allowed)
+
+    @property
+    def action_space(self) -> Discrete:
+        """The actions."""
+        return Discrete(self.outcomes.shape[1])
+
+    def action_mask(self, obs: Array) -> Array | None:
+        """The actions allowed in one state."""
+        return None if self.allowed is None else take(self.allowed, obs)
+
+    def tried(self, state: Array) -> Array:
+        """Marks the actions that have been taken in one state, `[A]`."""
+        return take(self.outcomes, state)[:, _NEXT_STATE, 0] >= 0
+
+    def distribution(self, state: Array, action: Array) -> tuple[Array, Step]:
+        """The probabilities of one action's outcomes, and those outcomes, each `[K]`."""
+        counts, reward, next_state, ends = take(self.outcomes, state, action)
+        counts = jnp.where(next_state[0] < 0, jnp.arange(len(counts)) == 0, counts)
+        next_state = jnp.where(next_state < 0, state, next_state.astype(jnp.int32))
+        return counts / counts.sum(), Step(next_state, reward, ends > 0, jnp.zeros_like(ends, bool))
+
+    def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
+        """Draws one outcome."""
+        probs, outcomes = self.distribution(state, action)
+        index = policies.draw(key, probs) if len(probs) > 1 else 0
+        step = jax.tree.map(lambda x: take(x, index), outcomes)
+        return step.obs, step
+
+    def errors(self, step: Transition) -> Metrics:
+        """How wrong it is about one step. The state's error is the chance of any other state."""
+        probs, outcomes = self.distribution(step.obs, step.action)
+        wrong, reward, ends = (
+            (probs * x).sum()
+            for x in (outcomes.obs != step.next_obs, outcomes.reward, outcomes.terminated)
+        )
+        return prediction_errors(wrong, reward, ends, step)
+
+    def add(self, key: Array, step: Transition, forgetting: ArrayLike = 0.0) -> tuple[Self, Array]:
+        """Counts in one step, and says whether its outcome is new to the table.
+
+        The action's older counts first lose the share `forgetting`. Past K outcomes, a new one
+        joins the rarest count and may replace its outcome, which leaves every probability unbiased
+        (Ting, 2018).
+        """
+        old = take(self.outcomes, step.obs, step.action)
+        counts, reward, next_state, ends = old
+        counts *= jnp.where(counts.max() < _LARGEST_COUNT, 1, 0.5) * (1 - forgetting)
+        matches = (next_state == step.next_obs) & (ends == step.terminated)
+        index = jnp.where(matches, -2, jnp.where(next_state < 0, -1, counts)).argmin()
+        is_chosen = jnp.arange(len(counts)) == index
+        counts += is_chosen
+        is_new = is_chosen & ~matches & (jax.random.uniform(key, (), jnp.float32) * counts < 1)
+        reward = jnp.where(matches, reward + (step.reward - reward) / counts, reward)
+        seen = step.reward, step.next_obs, step.terminated
+        rest = [jnp.where(is_new, *x) for x in zip(seen, (reward, next_state, ends), strict=True)]
+        row = computed_once(jnp.stack([counts, *rest]))
+        is_new = (row[_NEXT_STATE] != old[_NEXT_STATE]).any()
+        return self.replace(outcomes=put(self.outcomes, row, step.obs, step.action)), is_new

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import rljax
+from rljax import mdp
+from rljax.agents import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
+from rljax.envs import make
+from tests.agents.test_tabular import ENV, GAMMA, OPTIMAL, TABLE
+from tests.helpers import refused
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [DynaQ(learning_rate=0.005), DynaQPlus(learning_rate=0.005, bonus=0.1), PrioritizedSweeping()],
+    ids=lambda agent: type(agent).__name__,
+)
+def test_reaches_the_optimal_values_of_a_stochastic_mdp(agent):
+    """It has noise, a forbidden action and a short time limit."""
+    result = rljax.train(agent.replace(gamma=GAMMA, epsilon_end=1), ENV, 200_000, num_evals=1)
+    allowed = TABLE.allowed & ~TABLE.terminal[:, None]
+    np.testing.assert_allclose(result.runs[0].params[allowed], OPTIMAL[allowed], atol=0.05)
+    assert result.metrics["reward_error"][-1] == pytest.approx(1 / 3, abs=0.1)  # Pure noise.
+
+
+def test_without_planning_it_is_q_learning():
+    dyna, plain = (rljax.train(x, "CliffWalking", 3000) for x in (DynaQ(planning_steps=0), QLearning()))
+    np.testing.assert_array_equal(dyna.runs[0].params, plain.runs[0].params)
+
+
+def test_sweeping_solves_the_maze_as_soon_as_it_has_seen_it():
+    agent, env = PrioritizedSweeping(gamma=0.95, epsilon_end=1, threshold=0), make("DynaMaze")
+    result = rljax.train(agent, env, 20_000, num_evals=1)
+    exact = mdp.value_iteration(env.table, 0.95).q
+    np.testing.assert_allclose(result.runs[0].params, exact, atol=1e-6)
+    errors = result.metrics["state_error"]
+    assert errors[0] > 0.2 > errors[-1] == 0  # Each step is predicted before it is learned.
+
+
+def test_continuous_observations_are_refused():
+    with refused("DynaQ needs discrete observations"):
+        rljax.train(DynaQ(), "CartPole", 10)

@@ -1,0 +1,114 @@
+"""Each planner runs unchanged on a true environment and on a learned model."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import rljax
+from rljax import losses, mdp, planning
+from rljax.envs import Gridworld, TimedState, make
+from tests.helpers import Regulator
+
+KEY = jax.random.key(0, impl="philox4x32")
+# Down pays at once but ends the episode. The goal lies three steps to the right, past the limit.
+WORLD = Gridworld(2, map="S..G/H###", step_reward=0.0, hole_reward=0.5, goal_reward=1.0)
+RIGHT, DOWN = 1, 2
+
+
+@functools.cache
+def models(name):
+    """A model, and the function from a state's number to the model's own state."""
+    if name == "true":
+        return WORLD, lambda obs: TimedState(jnp.int32(obs), jnp.int32(0))
+
+    def add(model, pair):
+        _, step = WORLD.step(KEY, TimedState(pair[0], 0), pair[1])
+        return model.add(KEY, rljax.Transition(*pair, step.reward, step.obs, *step[2:]))
+
+    pairs = np.int32(list(itertools.product(range(3), range(4))))
+    return jax.lax.scan(add, planning.TableModel.empty(8, 4, 1), pairs)[0], jnp.int32
+
+
+both_models = pytest.mark.parametrize("name", ["true", "learned"])
+
+
+@both_models
+def test_backups_reach_the_values_that_dp_finds(name):
+    model, state_at = models(name)
+
+    def back_up(q, pair):
+        return planning.q_backup(KEY, model, q, state_at(pair[0]), *pair, 0.9, 1.0), None
+
+    pairs = np.int32(list(itertools.product(range(3), range(4))) * 5)
+    q, _ = jax.lax.scan(back_up, jnp.zeros((8, 4)), pairs)
+    np.testing.assert_allclose(q, mdp.value_iteration(WORLD.table, 0.9).q, rtol=1e-6)
+
+
+@both_models
+def test_cross_entropy_weighs_a_near_end_against_a_far_goal(name):
+    model, state_at = models(name)
+
+    @jax.jit
+    def plan(gamma, allowed):
+        start = jnp.zeros((4, 4))
+        return planning.cross_entropy(KEY, model, state_at(0), start, gamma=gamma, allowed=allowed)
+
+    anything = np.ones(4, bool)
+    assert plan(0.9, anything)[:2] == (RIGHT, pytest.approx(0.81))
+    assert plan(0.5, anything)[:2] == (DOWN, 0.5)
+    assert plan(0.5, np.arange(4) != DOWN).action != DOWN
+
+
+@pytest.mark.parametrize(("name", "kind"), [("true", "gumbel"), ("learned", "gumbel"), ("true", "puct")])
+def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
+    """The value of a terminal state is wrong on purpose, and must not count."""
+    model, state_at = models(name)
+
+    @jax.jit
+    def search(gamma, allowed):
+        def predict(obs):
+            return jnp.zeros(4), jnp.array([0, gamma, 1, 99, 99, 0, 0, 0])[obs]
+
+        options = {"gamma": gamma, "allowed": allowed, "kind": kind, "num_simulations": 24}
+        return planning.tree_search(KEY, model, state_at(0), jnp.int32(0), predict, **options)
+
+    anything = np.ones(4, bool)
+    assert search(0.99, anything).action == search(0.99, anything).action_weights.argmax() == RIGHT
+    assert search(0.5, anything)[::2] == (DOWN, 0.5)
+    assert search(0.5, np.arange(4) != DOWN).action_weights[DOWN] == 0
+
+
+def test_cross_entropy_finds_the_optimal_regulator():
+    state, options = TimedState(jnp.ones(1), 0), {"population": 200, "num_elites": 20, "gamma": 0.9}
+    plan = jax.jit(
+        lambda: planning.cross_entropy(
+            KEY, Regulator(), state, jnp.zeros((5, 1)), iterations=12, correlation=0, **options
+        )
+    )()
+    assert plan.action == pytest.approx(10 - Regulator.GAIN, abs=0.02)
+    assert plan.value == pytest.approx(-1 - Regulator.GAIN, abs=0.01)
+
+
+def test_an_imagined_return_stops_at_a_termination_and_not_at_a_time_limit():
+    imagine, actions = jax.jit(planning.imagined_return), jnp.zeros(5, jnp.int32)
+    for name, expected in ("Probe/Delay", 0.25), ("Probe/Counter", 1.9375):
+        assert imagine(KEY, make(name), make(name).reset(KEY)[0], actions, 0.5) == expected
+
+
+def test_model_losses_equal_values_worked_by_hand():
+    mean, log_std, target = jnp.array(1.0), jnp.log(2.0), jnp.array(5.0)
+    fit = jax.jit(jax.value_and_grad(losses.gaussian_loss, (0, 1, 2)))
+    for beta, weight in (0.0, 1), (0.5, 2):
+        loss, gradients = fit(mean, log_std, target, beta)
+        np.testing.assert_allclose([loss, *gradients], weight * np.array([2 + np.log(2), -1, -3, 0]), 1e-6)
+
+    ends = losses.termination_loss(jnp.array([np.log(3), np.log(3), 1e4]), np.array([1, 0, 0], bool))
+    np.testing.assert_allclose(ends, [-np.log(0.75), -np.log(0.25), 1e4], rtol=1e-6)
+    imitation = losses.search_policy_loss(jnp.array([0, np.log(3), -np.inf]), jnp.array([0.5, 0.5, 0]))
+    assert imitation == pytest.approx(-np.log(0.25 * 0.75) / 2)
+    gap, gradients = jax.value_and_grad(losses.consistency_loss, (0, 1))(jnp.ones(2), jnp.array([1.0, 3]))
+    assert (gap, np.array(gradients).tolist()) == (1, [[0, -1], [0, 0]])
