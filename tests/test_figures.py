@@ -41,7 +41,9 @@ def test_fifty_planning_steps_solve_the_maze_in_three_episodes():
 def test_the_bonus_finds_the_way_when_the_maze_changes():
     blocked, opened = map(curves, figures.blocking_maze(num_seeds=10).axes)
     assert blocked["Dyna-Q+"][-1] > 1.3 * blocked["Dyna-Q"][-1]
-    steps_to_goal = {name: 1000 / (opened[name][-1] - opened[name][-1001]) for name in ("Dyna-Q", "Dyna-Q+")}
+    steps_to_goal = {
+        name: 1000 / (opened[name][-1] - opened[name][-1001]) for name in ("Dyna-Q", "Dyna-Q+")
+    }
     assert steps_to_goal["Dyna-Q+"] < 16 < steps_to_goal["Dyna-Q"]
 
 

@@ -12,20 +12,23 @@ from rljax.figures.planning import blocking_maze, maze, sample_efficiency
 from rljax.figures.tabular import cliff, maximization_bias, random_walk
 
 TEXTBOOK: dict[str, Callable[..., Any]] = {
-    draw.__name__: draw for draw in (random_walk, cliff, maximization_bias, maze, blocking_maze, cost_to_go, baird)
+    draw.__name__: draw
+    for draw in (random_walk, cliff, maximization_bias, maze, blocking_maze, cost_to_go, baird)
 }
-FIGURES: dict[str, Callable[..., Any]] = TEXTBOOK | {draw.__name__: draw for draw in (dqn_ablations, sample_efficiency)}
+FIGURES: dict[str, Callable[..., Any]] = TEXTBOOK | {
+    draw.__name__: draw for draw in (dqn_ablations, sample_efficiency)
+}
 
 __all__ = [
     "FIGURES",
     "TEXTBOOK",
     "baird",
-    "cliff",
-    "maze",
     "blocking_maze",
-    "sample_efficiency",
+    "cliff",
     "cost_to_go",
     "dqn_ablations",
     "maximization_bias",
+    "maze",
     "random_walk",
+    "sample_efficiency",
 ]

@@ -103,7 +103,9 @@ def sample_efficiency(seed: int = 0, num_seeds: int = 8, scale: float = 1.0) -> 
     for index, (name, (agent, total)) in enumerate(rivals.items()):
         seeds, total = range(seed, seed + num_seeds), int(total * scale)
         points = total // 200 or 1
-        result = train(agent, "Pendulum-v1", total, seeds, eval_episodes=10, num_evals=points, num_logs=points)
+        result = train(
+            agent, "Pendulum-v1", total, seeds, eval_episodes=10, num_evals=points, num_logs=points
+        )
         draw_band(axis, *result.curve("eval_return"), f"C{index}", label=name, marker="o")
     steps_axis(axis).set(ylabel="Return without exploration", xlim=(0, None))
     axis.set_title(f"Pendulum: mean and middle half of {num_seeds:,} seeds")

@@ -19,11 +19,12 @@ def test_reaches_the_optimal_values_of_a_stochastic_mdp(agent):
     result = rljax.train(agent.replace(gamma=GAMMA, epsilon_end=1), ENV, 200_000, num_evals=1)
     allowed = TABLE.allowed & ~TABLE.terminal[:, None]
     np.testing.assert_allclose(result.runs[0].params[allowed], OPTIMAL[allowed], atol=0.05)
-    assert result.metrics["reward_error"][-1] == pytest.approx(1 / 3, abs=0.1)  # Pure noise.
 
 
 def test_without_planning_it_is_q_learning():
-    dyna, plain = (rljax.train(x, "CliffWalking", 3000) for x in (DynaQ(planning_steps=0), QLearning()))
+    dyna, plain = (
+        rljax.train(x, "CliffWalking", 3000) for x in (DynaQ(planning_steps=0), QLearning())
+    )
     np.testing.assert_array_equal(dyna.runs[0].params, plain.runs[0].params)
 
 

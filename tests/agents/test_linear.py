@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rljax
+import rljax.sweep.block
 from rljax import agents, linear
 from rljax.envs import Baird
 from rljax.linear import traces
@@ -170,7 +171,7 @@ def test_tile_coded_sarsa_lambda_drives_up_the_mountain():
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads the CPU's compiled program")
-@pytest.mark.parametrize("kind", INCREMENTAL)
+@pytest.mark.parametrize("kind", [*INCREMENTAL, agents.DynaQPlus, agents.PrioritizedSweeping])
 def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch):
     compiled, compile_programs = [], rljax.sweep.block.compile_programs
 

@@ -30,7 +30,9 @@ class Ledge(rljax.envs.TimedEnvironment):
 @pytest.fixture(scope="module")
 def ledge():
     agent = PETS(hidden=(32, 32), horizon=4, population=16, num_elites=4, ensemble_size=3)
-    return rljax.train(agent.replace(learning_starts=1000, learning_rate=1e-2), Ledge(), 2000, num_evals=1)
+    return rljax.train(
+        agent.replace(learning_starts=1000, learning_rate=1e-2), Ledge(), 2000, num_evals=1
+    )
 
 
 def test_the_ensemble_learns_dynamics_noise_reward_and_ends_but_no_time_limit(ledge):
@@ -39,7 +41,9 @@ def test_the_ensemble_learns_dynamics_noise_reward_and_ends_but_no_time_limit(le
     @jax.jit
     def steps(x):
         keys = jax.random.split(KEY, 1000)
-        return jax.vmap(lambda key: model.step(key, model.start(jnp.full(1, x)), jnp.int32(1))[1])(keys)
+        return jax.vmap(lambda key: model.step(key, model.start(jnp.full(1, x)), jnp.int32(1))[1])(
+            keys
+        )
 
     safe, fatal = jax.device_get((steps(0.4), steps(0.9)))
     assert (safe.obs.mean(), safe.obs.std()) == pytest.approx((0.65, 0.02), abs=0.005)
@@ -60,7 +64,10 @@ def test_pets_logs_held_out_errors_and_keeps_off_the_ledge(ledge):
 @pytest.mark.parametrize("kind", [AlphaZero, MuZero])
 def test_search_learns_the_optimal_values_and_policy(kind):
     """Rooms has forbidden actions, and only its time limit ends an episode."""
-    agent, env = kind(gamma=0.8, hidden=(32,), buffer_size=2000, batch_size=32), make("Rooms", max_steps=5)
+    agent, env = (
+        kind(gamma=0.8, hidden=(32,), buffer_size=2000, batch_size=32),
+        make("Rooms", max_steps=5),
+    )
     result = rljax.train(agent.replace(learning_rate=1e-2), env, 15_000, num_evals=1)
     (run,), exact = result.runs, mdp.value_iteration(env.table, 0.8)
 
@@ -72,7 +79,9 @@ def test_search_learns_the_optimal_values_and_policy(kind):
     np.testing.assert_allclose(values, exact.v, rtol=0.05)
     assert exact.policy[np.arange(6), logits.argmax(1)].all()
     if kind is MuZero:
-        assert result.metrics["reward_error"][-1] < 1 < 100 < np.nanmax(result.metrics["reward_error"])
+        assert (
+            result.metrics["reward_error"][-1] < 1 < 100 < np.nanmax(result.metrics["reward_error"])
+        )
         assert result.metrics["termination_error"][-1] < 1e-4
 
 

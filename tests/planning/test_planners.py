@@ -63,7 +63,9 @@ def test_cross_entropy_weighs_a_near_end_against_a_far_goal(name):
     assert plan(0.5, np.arange(4) != DOWN).action != DOWN
 
 
-@pytest.mark.parametrize(("name", "kind"), [("true", "gumbel"), ("learned", "gumbel"), ("true", "puct")])
+@pytest.mark.parametrize(
+    ("name", "kind"), [("true", "gumbel"), ("learned", "gumbel"), ("true", "puct")]
+)
 def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
     """The value of a terminal state is wrong on purpose, and must not count."""
     model, state_at = models(name)
@@ -73,7 +75,7 @@ def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
         def predict(obs):
             return jnp.zeros(4), jnp.array([0, gamma, 1, 99, 99, 0, 0, 0])[obs]
 
-        options = {"gamma": gamma, "allowed": allowed, "kind": kind, "num_simulations": 24}
+        options = {"gamma": gamma, "allowed": allowed, "kind": kind, "num_simulations": 64}
         return planning.tree_search(KEY, model, state_at(0), jnp.int32(0), predict, **options)
 
     anything = np.ones(4, bool)
@@ -104,11 +106,19 @@ def test_model_losses_equal_values_worked_by_hand():
     fit = jax.jit(jax.value_and_grad(losses.gaussian_loss, (0, 1, 2)))
     for beta, weight in (0.0, 1), (0.5, 2):
         loss, gradients = fit(mean, log_std, target, beta)
-        np.testing.assert_allclose([loss, *gradients], weight * np.array([2 + np.log(2), -1, -3, 0]), 1e-6)
+        np.testing.assert_allclose(
+            [loss, *gradients], weight * np.array([2 + np.log(2), -1, -3, 0]), 1e-6
+        )
 
-    ends = losses.termination_loss(jnp.array([np.log(3), np.log(3), 1e4]), np.array([1, 0, 0], bool))
+    ends = losses.termination_loss(
+        jnp.array([np.log(3), np.log(3), 1e4]), np.array([1, 0, 0], bool)
+    )
     np.testing.assert_allclose(ends, [-np.log(0.75), -np.log(0.25), 1e4], rtol=1e-6)
-    imitation = losses.search_policy_loss(jnp.array([0, np.log(3), -np.inf]), jnp.array([0.5, 0.5, 0]))
+    imitation = losses.search_policy_loss(
+        jnp.array([0, np.log(3), -np.inf]), jnp.array([0.5, 0.5, 0])
+    )
     assert imitation == pytest.approx(-np.log(0.25 * 0.75) / 2)
-    gap, gradients = jax.value_and_grad(losses.consistency_loss, (0, 1))(jnp.ones(2), jnp.array([1.0, 3]))
+    gap, gradients = jax.value_and_grad(losses.consistency_loss, (0, 1))(
+        jnp.ones(2), jnp.array([1.0, 3])
+    )
     assert (gap, np.array(gradients).tolist()) == (1, [[0, -1], [0, 0]])

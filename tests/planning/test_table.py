@@ -65,7 +65,9 @@ def test_too_few_slots_leave_the_probabilities_unbiased():
 set_priority, most_urgent = jax.jit(Agenda.with_priority), jax.jit(Agenda.most_urgent)
 
 
-@given(st.lists(st.tuples(st.sampled_from([0, 15, 16, 255, 256, 299]), st.integers(0, 9)), min_size=1))
+@given(
+    st.lists(st.tuples(st.sampled_from([0, 15, 16, 255, 256, 299]), st.integers(0, 9)), min_size=1)
+)
 def test_the_agenda_always_knows_its_highest_priority(changes):
     agenda, plain = Agenda.empty(TableModel.empty(100, 3, 1)), np.zeros(300)
     for pair, priority in changes:
