@@ -43,6 +43,10 @@ class MuZero(AlphaZero):
         1.0, "The weight of the next latent state's loss, which the paper lacks.", NON_NEGATIVE
     )
 
+    def has_action_input(self) -> bool:
+        """The model has."""
+        return True
+
     def check_model(self, env: Environment) -> None:
         """A learned model suits any environment."""
 

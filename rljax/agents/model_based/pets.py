@@ -49,9 +49,13 @@ class PETS(Replaying, Neural):
         0.7, "The correlation of a plan's noise from one step to the next.", UNIT
     )
 
+    def has_action_input(self) -> bool:
+        """The model has."""
+        return True
+
     def unused_settings(self) -> dict[str, str]:
         """The model standardizes its own inputs."""
-        return {"scale_observations": "a policy or value network"}
+        return super().unused_settings() | {"scale_observations": "a policy or value network"}
 
     def check(self, env: Environment) -> None:
         """Also refuses discrete observations."""
