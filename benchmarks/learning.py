@@ -74,6 +74,16 @@ ROWS = [
         for x in _ON_POLICY
         for game, goals in _MINATAR.items()
     ),
+    *(
+        Row(f"dyna --env={env} --algorithm={name}", 8, _FINITE[env])
+        for name in ("dyna_q", "dyna_q_plus", "prioritized_sweeping")
+        for env in ("Taxi", "FrozenLake-v1")
+    ),
+    Row("pets --env=Pendulum-v1", 4, -200),
+    Row("pets --env=CartPole-v1", 2, 475),
+    *(Row(f"{x} --env=CartPole-v1", 8, 475) for x in ("alphazero", "muzero")),
+    *(Row(f"{x} --env=Acrobot-v1", 4, -85) for x in ("alphazero", "muzero")),
+    *(Row(f"{x} --env=MinAtar/Breakout", 2, 10) for x in ("alphazero", "muzero")),
     *(Row(f"tabular --env=Taxi --algorithm={name}", 32, 7) for name in _TABULAR_CONTROL),
     Row("linear --env=MountainCar-v0 --algorithm=sarsa_lambda", 32, -115),
     Row("linear --env=MountainCar-v0 --algorithm=true_online_sarsa", 32, -115),

@@ -2,7 +2,24 @@
 
 import rljax
 
-PRESETS: rljax.cli.Presets = {}
+# The agent's own defaults are the preset for CartPole.
+PRESETS: rljax.cli.Presets = {
+    "*Acrobot-v1": {
+        "total_steps": 300_000,
+        "lambda_": 0.95,
+        "buffer_size": 8000,
+        "scale_observations": False,
+    },
+    "MinAtar/*": {
+        "total_steps": 500_000,
+        "eval_episodes": 8,
+        "lambda_": 0.95,
+        "num_envs": 32,
+        "buffer_size": 8000,
+        "updates_per_step": 0.02,
+        "hidden": (128,),
+    },
+}
 
 if __name__ == "__main__":
     rljax.cli.main(rljax.agents.AlphaZero, PRESETS, env="CartPole-v1")

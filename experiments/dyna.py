@@ -12,6 +12,11 @@ ALGORITHMS = {
 
 PRESETS: rljax.cli.Presets = {
     **DISCOUNTS,
+    "*": {"num_evals": 4},
+    "FrozenLake*|Taxi-v4|MaximizationBias": {"total_steps": 1_000_000},
+    # Where outcomes vary, a draw from the model is noisy, and rare states need visits.
+    "FrozenLake*": {"epsilon_end": 0.5},
+    ("FrozenLake*|MaximizationBias", "dyna_q*"): {"learning_rate": 0.05},
 }
 
 if __name__ == "__main__":

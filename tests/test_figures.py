@@ -80,3 +80,12 @@ def test_each_ablation_is_drawn_at_its_best_rate():
     drawn = curves(figures.dqn_ablations(0, 4, (task,)).axes[0])
     names = "DQN", "No target network", "No replay", "Neither"
     assert {name: y[-1] for name, y in drawn.items()} == {f"{n}, rate 0.1": 1 for n in names}
+
+
+@pytest.mark.usefixtures("rough_compiling")
+def test_sample_efficiency_has_a_point_for_each_episode():
+    drawn = curves(
+        figures.sample_efficiency(0, 2, ((rljax.agents.A2C(num_envs=1, hidden=()), 600),)).axes[0]
+    )
+    assert drawn["A2C"].shape == (3,)
+    assert (drawn["A2C"] < -500).all()

@@ -4,6 +4,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -26,6 +27,11 @@ _CHANGING_MAZES = {
     "The short way is blocked": ("########.", ".########", 1000, 3000),
     "A short cut opens": (".########", ".#######.", 3000, 6000),
 }
+# Each starts to learn after one episode, and makes two updates a step.
+_RIVALS = (
+    (agents.PETS(), 2000),
+    (agents.SAC(gamma=0.98, learning_rate=1e-2, learning_starts=200, updates_per_step=2), 5000),
+)
 
 
 def _episode_length(params: Any, totals: Any) -> Any:
@@ -47,7 +53,7 @@ def maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
     return figure
 
 
-def blocking_maze(seed: int = 0, num_seeds: int = 100) -> "Figure":
+def blocking_maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
     """Figures 8.4 and 8.5: when the maze changes, Dyna-Q+ notices sooner, or at all."""
     figure, axes = new_figure(2)
     shared = {"planning_steps": 50, "learning_rate": 1.0, "forgetting": 1.0, **_TEXTBOOK}
@@ -84,7 +90,7 @@ def _goals_reached(agent: Any, mazes: list[Any], seeds: Array, lengths: tuple[in
             step = functools.partial(_one_step, agent, env)
             state, totals = jax.lax.scan(step, state, length=length)
             rewards.append(totals.episode_return)
-        return jax.numpy.concatenate(rewards)
+        return jnp.concatenate(rewards)
 
     return jax.lax.map(run, seeds)
 
@@ -93,21 +99,18 @@ def _one_step(agent: Any, env: Any, state: loop.LoopState, _: None) -> Any:
     return loop.advance(agent, env, state, 1)
 
 
-def sample_efficiency(seed: int = 0, num_seeds: int = 8, scale: float = 1.0) -> "Figure":
-    """PETS swings the pendulum up in far fewer steps than SAC. `scale` shortens both runs."""
+def sample_efficiency(
+    seed: int = 0, num_seeds: int = 8, rivals: tuple[tuple[Any, int], ...] = _RIVALS
+) -> "Figure":
+    """PETS swings the pendulum up in far fewer steps than SAC. A rival is an agent and its steps."""
     figure, (axis,) = new_figure(width=6.5)
-    rivals = {
-        "PETS": (agents.PETS(), 2000),
-        "SAC": (agents.SAC(gamma=0.98, learning_rate=1e-2, learning_starts=200), 6000),
-    }
-    for index, (name, (agent, total)) in enumerate(rivals.items()):
-        seeds, total = range(seed, seed + num_seeds), int(total * scale)
-        points = total // 200 or 1
-        result = train(
-            agent, "Pendulum-v1", total, seeds, eval_episodes=10, num_evals=points, num_logs=points
-        )
-        draw_band(axis, *result.curve("eval_return"), f"C{index}", label=name, marker="o")
-    steps_axis(axis).set(ylabel="Return without exploration", xlim=(0, None))
+    env, seeds = envs.Pendulum(), range(seed, seed + num_seeds)
+    for index, (agent, steps) in enumerate(rivals):
+        episodes = steps // env.max_steps
+        result = train(agent, env, steps, seeds, eval_episodes=1, num_evals=1, num_logs=episodes)
+        style = {"label": type(agent).__name__, "marker": "o"}
+        draw_band(axis, *result.curve("episode_return"), f"C{index}", **style)
+    steps_axis(axis).set(ylabel="Return of each training episode", xlim=(0, None))
     axis.set_title(f"Pendulum: mean and middle half of {num_seeds:,} seeds")
     axis.legend(frameon=False, loc="lower right")
     return figure

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import rljax
+from experiments import dyna
 from rljax import mdp
 from rljax.agents import DynaQ, DynaQPlus, PrioritizedSweeping, QLearning
 from rljax.envs import make
@@ -19,6 +20,14 @@ def test_reaches_the_optimal_values_of_a_stochastic_mdp(agent):
     result = rljax.train(agent.replace(gamma=GAMMA, epsilon_end=1), ENV, 200_000, num_evals=1)
     allowed = TABLE.allowed & ~TABLE.terminal[:, None]
     np.testing.assert_allclose(result.runs[0].params[allowed], OPTIMAL[allowed], atol=0.05)
+
+
+def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path, monkeypatch):
+    monkeypatch.setenv("PJRT_NPROC", "2")
+    flags = "--env=FrozenLake", "--seed=10000", "--num_seeds=4", f"--out={tmp_path}"
+    rljax.cli.main(dyna.ALGORITHMS, dyna.PRESETS, argv=["dyna", *flags])
+    best = mdp.value_iteration(make("FrozenLake").table, 0.99).policy > 0
+    assert best[np.arange(16), np.load(tmp_path / "q.npy").argmax(-1)].all()
 
 
 def test_without_planning_it_is_q_learning():

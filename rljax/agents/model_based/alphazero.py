@@ -58,13 +58,13 @@ class AlphaZero(Replaying, Neural):
     rollout_length = 32
     learning_rate = 3e-3
     max_grad_norm = 5.0
-    buffer_size = 2000  # Targets are worked out once, so old steps mislead.
+    buffer_size = 4000  # Targets are worked out once, so old steps mislead.
     batch_size = 128
     updates_per_step = 1 / 16
 
     num_simulations: int = setting(8, "Nodes that each search adds.", POSITIVE, static=True)
     search: str = setting("gumbel", "How the search picks its branches.", choices=SEARCHES)
-    lambda_: float = setting(0.95, "λ of the value's targets, over the searches' values.", UNIT)
+    lambda_: float = setting(1.0, "λ of the value's targets, over the searches' values.", UNIT)
     value_weight: float = setting(30.0, "The weight of the value's loss.", NON_NEGATIVE)
 
     unroll_steps = 0  # MuZero trains on sequences.

@@ -84,12 +84,13 @@ class DynaQ(_Planning, QLearning):
         known = self.remember(key, context, state.extra, step)
 
         def plan(index: Array, is_real: Array, q: Array) -> Array:
-            obs_key, action_key, model_key = jax.random.split(jax.random.fold_in(key, index), 3)
-            obs = take(known.visited, keys.below(obs_key, known.num_visited))
-            action, bonus = self.imagine(action_key, context, known, obs)
+            # One hash serves: the model takes its first number, and the action its second.
+            step_key = jax.random.fold_in(key, index)
+            obs = take(known.visited, keys.below(step_key, known.num_visited, (3,))[2])
+            action, bonus = self.imagine(step_key, context, known, obs)
             rate = jnp.where(is_real, self.step_size(context), 0)
             return planning.q_backup(
-                model_key, known.model, q, obs, obs, action, self.gamma, rate, bonus
+                step_key, known.model, q, obs, obs, action, self.gamma, rate, bonus
             )
 
         q = for_each(jnp.int32(self.planning_steps), plan, state.params)

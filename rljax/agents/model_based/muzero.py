@@ -35,6 +35,9 @@ class Networks(nn.Module):
 class MuZero(AlphaZero):
     """AlphaZero whose search runs in a latent model, which it learns along with its policy."""
 
+    buffer_size = 8000
+    learning_rate = 4e-3
+
     unroll_steps: int = setting(
         3, "Steps of the model that each update trains through.", POSITIVE, static=True
     )
