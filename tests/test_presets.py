@@ -24,3 +24,17 @@ def test_every_environment_that_a_policy_fits_has_a_valid_preset(name):
     for env in fitting:
         assert family.preset(env, name, {}) or (name, env) == ("PPO", "CartPole-v1")
         assert type(resolve(family, {"env": env}).grid.agent) is kind
+
+
+@pytest.mark.parametrize("name", ["PETS", "AlphaZero", "MuZero"])
+def test_the_planners_presets_are_valid(name):
+    kind, script = (
+        getattr(rljax.agents, name),
+        importlib.import_module(f"experiments.{name.lower()}"),
+    )
+    for preset in script.PRESETS.values():
+        assert preset.keys() <= settings_of(kind).keys() | settings_of(Budget).keys()
+    for env in "CartPole", "Acrobot", "MinAtar/Breakout":
+        assert (
+            type(resolve(Family({name: kind}, script.PRESETS, ""), {"env": env}).grid.agent) is kind
+        )

@@ -102,7 +102,7 @@ def _one_step(agent: Any, env: Any, state: loop.LoopState, _: None) -> Any:
 def sample_efficiency(
     seed: int = 0, num_seeds: int = 8, rivals: tuple[tuple[Any, int], ...] = _RIVALS
 ) -> "Figure":
-    """PETS swings the pendulum up in far fewer steps than SAC. A rival is an agent and its steps."""
+    """PETS swings the pendulum up in far fewer steps than SAC. A rival is (agent, steps)."""
     figure, (axis,) = new_figure(width=6.5)
     env, seeds = envs.Pendulum(), range(seed, seed + num_seeds)
     for index, (agent, steps) in enumerate(rivals):
