@@ -59,7 +59,7 @@ def blocking_maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
     shared = {"planning_steps": 50, "learning_rate": 1.0, "forgetting": 1.0, **_TEXTBOOK}
     rivals = {
         "Dyna-Q": agents.DynaQ(**shared),
-        "Dyna-Q+": agents.DynaQPlus(bonus_fraction=None, **shared),
+        "Dyna-Q+": agents.DynaQPlus(**shared),
     }
     for axis, (title, (*walls, change, last)) in zip(axes, _CHANGING_MAZES.items(), strict=True):
         mazes = [_maze_with(str(wall)) for wall in walls]
@@ -108,8 +108,8 @@ def sample_efficiency(
     for index, (agent, steps) in enumerate(rivals):
         episodes = steps // env.max_steps
         result = train(agent, env, steps, seeds, eval_episodes=1, num_evals=1, num_logs=episodes)
-        style = {"label": type(agent).__name__, "marker": "o"}
-        draw_band(axis, *result.curve("episode_return"), f"C{index}", **style)
+        times, returns = result.curve("episode_return")
+        draw_band(axis, times, returns, f"C{index}", label=type(agent).__name__, marker="o")
     steps_axis(axis).set(ylabel="Return of each training episode", xlim=(0, None))
     axis.set_title(f"Pendulum: mean and middle half of {num_seeds:,} seeds")
     axis.legend(frameon=False, loc="lower right")

@@ -33,7 +33,21 @@ def q_backup(
     `obs` is the number of the model's `state`, and `bonus` is added to the reward.
     """
     _, step = model.step(key, state, action)
-    return _moved(q, obs, action, bonus + _target(model, q, step, gamma), learning_rate)
+    step = step._replace(reward=step.reward + bonus)
+    return learn_from(model, q, obs, action, step, gamma, learning_rate)
+
+
+def learn_from(
+    model: Model,
+    q: Array,
+    obs: Array,
+    action: Array,
+    step: Step,
+    gamma: ArrayLike,
+    learning_rate: ArrayLike,
+) -> Array:
+    """Q-learning from a step, real or drawn. The model only says which actions are allowed."""
+    return _moved(q, obs, action, _target(model, q, step, gamma), learning_rate)
 
 
 class Agenda(struct.PyTreeNode):
@@ -102,7 +116,7 @@ def sweep(
     model: TableModel,
     q: Array,
     agenda: Agenda,
-    steps: Array,
+    steps: ArrayLike,
     gamma: ArrayLike,
     threshold: ArrayLike,
     learning_rate: ArrayLike = 1.0,

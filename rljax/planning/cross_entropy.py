@@ -1,6 +1,7 @@
 """Planning a sequence of actions by the cross-entropy method (Rubinstein, 1999)."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import policies
+from rljax.losses.shapes import require_shape
 from rljax.planning.model import Model, survival
 from rljax.spaces import Box, Space
 from rljax.types import PyTree
@@ -36,22 +38,42 @@ def imagined_return(
 
     A model may step several particles at once. The result is then their mean.
     """
+    return _return(key, model, state, actions, gamma, lambda action, _: action, None)
 
-    def step(state: PyTree, row: tuple[Array, Array]) -> tuple[PyTree, tuple[Array, Array]]:
-        state, step = model.step(row[0], state, row[1])
-        return state, (step.reward, survival(step))
+
+def _return(
+    key: Array,
+    model: Model,
+    state: PyTree,
+    rows: Array,
+    gamma: ArrayLike,
+    choose: Callable[[Array, Any], Array],
+    allowed: Array | None,
+) -> Array:
+    """`choose(row, allowed)` gives each action. If the first has a mask, the later ones do too."""
+
+    def step(
+        carry: tuple[PyTree, Any], row: tuple[Array, Array]
+    ) -> tuple[Any, tuple[Array, Array]]:
+        state, allowed = carry
+        state, step = model.step(row[0], state, choose(row[1], allowed))
+        if allowed is not None:
+            mask = model.action_mask(step.obs)
+            allowed = jnp.ones_like(allowed) if mask is None else mask
+        return (state, allowed), (step.reward, survival(step))
 
     def step_back(later: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
         return row[0] + jnp.where(row[1] > 0, gamma * row[1] * later, 0), None
 
-    _, rows = jax.lax.scan(step, state, (jax.random.split(key, len(actions)), actions))
-    return jax.lax.scan(step_back, jnp.zeros_like(rows[0][0]), rows, reverse=True)[0].mean()
+    _, steps = jax.lax.scan(step, (state, allowed), (jax.random.split(key, len(rows)), rows))
+    return jax.lax.scan(step_back, jnp.zeros_like(steps[0][0]), steps, reverse=True)[0].mean()
 
 
 def cross_entropy(
     key: Array,
     model: Model,
     state: PyTree,
+    obs: Array,
     start: Array,
     *,
     population: int = 64,
@@ -68,6 +90,7 @@ def cross_entropy(
         key: For the sequences and the model.
         model: What predicts their returns.
         state: The model's state now.
+        obs: What the model shows of that state.
         start: The Gaussian's first mean, `[horizon, D]`: zeros, or the last plan's `onward`. A row
             is a continuous action in the unit box, or scores whose highest picks a discrete one.
         population: Sequences in each iteration. The best so far is always among them.
@@ -76,38 +99,36 @@ def cross_entropy(
         num_particles: Runs of the model for each sequence. All sequences share their luck.
         gamma: The discount factor.
         correlation: Of the noise, from one step to the next (Pinneri et al., 2020).
-        allowed: Marks the discrete actions that may be the first, `[A]`.
+        allowed: Marks the discrete actions that may be the first, `[A]`; by default the model's.
     """
     space, time = model.action_space, jnp.arange(len(start))
+    require_shape((len(start), plan_width(space)), start=start)
+    allowed = model.action_mask(obs) if allowed is None else allowed
+    limit = jnp.where(space.is_bounded.ravel(), 1, jnp.inf) if isinstance(space, Box) else 1
     lag = time[:, None] - time
     fresh = jnp.where(time > 0, jnp.sqrt(1 - jnp.square(correlation)), 1)
-    mixing = jnp.where(lag >= 0, jnp.power(correlation, jnp.abs(lag)) * fresh, 0)
+    mixing = jnp.float32(jnp.where(lag >= 0, jnp.power(correlation, jnp.abs(lag)) * fresh, 0))
 
-    def actions(plan: Array) -> Array:
+    def choose(row: Array, allowed: Array | None) -> Array:
         if isinstance(space, Box):
-            return space.from_unit(plan)
-        plan = plan.at[0].set(policies.mask_values(plan[0], allowed))
-        return plan.argmax(-1).astype(jnp.int32)
+            return space.from_unit(row)
+        return policies.mask_values(row, allowed).argmax().astype(jnp.int32)
 
-    def refit(carry: tuple[Array, ...], key: Array) -> tuple[tuple[Array, ...], Array]:
+    def refit(carry: tuple[Array, Array, Array], key: Array) -> tuple[Any, Array]:
         mean, std, best = carry
         noise_key, model_key = jax.random.split(key)
         noise = jax.random.normal(noise_key, (population, *start.shape), jnp.float32)
-        plans = (mean + std * jnp.einsum("ts,psd->ptd", mixing, noise)).clip(-1, 1)
-        plans = plans.at[0].set(best)
+        plans = (mean + std * jnp.einsum("ts,psd->ptd", mixing, noise)).at[0].set(best)
 
         def values(key: Array) -> Array:
-            return jax.vmap(lambda x: imagined_return(key, model, state, actions(x), gamma))(plans)
+            return jax.vmap(lambda x: _return(key, model, state, x, gamma, choose, allowed))(plans)
 
         scores = jax.lax.map(values, jax.random.split(model_key, num_particles)).mean(0)
         scores, order = jax.lax.top_k(jnp.nan_to_num(scores, nan=-jnp.inf), num_elites)
-        elites = plans[order]
-        return (
-            elites.mean(0),
-            _KEPT_STD * std + (1 - _KEPT_STD) * elites.std(0),
-            elites[0],
-        ), scores[0]
+        elites = plans[order].clip(-limit, limit)
+        std = _KEPT_STD * std + (1 - _KEPT_STD) * elites.std(0)
+        return (elites.mean(0), std, plans[order[0]]), scores[0]
 
-    first = start, jnp.full_like(start, _INITIAL_STD), start
+    first = start.clip(-limit, limit), jnp.full_like(start, _INITIAL_STD), start
     (_, _, best), scores = jax.lax.scan(refit, first, jax.random.split(key, iterations))
-    return Plan(actions(best)[0], scores[-1], jnp.concatenate([best[1:], 0 * best[:1]]))
+    return Plan(choose(best[0], allowed), scores[-1], jnp.concatenate([best[1:], 0 * best[:1]]))

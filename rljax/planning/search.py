@@ -11,7 +11,9 @@ from jax.typing import ArrayLike
 
 from rljax import policies
 from rljax.arrays import take
+from rljax.errors import InputError
 from rljax.planning.model import Model, survival
+from rljax.spaces import Discrete
 from rljax.types import PyTree
 
 SEARCHES = "gumbel", "puct"
@@ -55,18 +57,24 @@ def tree_search(
     """
     import mctx  # Only these agents should wait for it.
 
+    if not isinstance(model.action_space, Discrete):
+        raise InputError("tree_search needs discrete actions; cross_entropy takes continuous ones")
+
     def expand(key: Array, action: Array, state: PyTree) -> tuple[Any, PyTree]:
         state, step = model.step(key, state, action)
         logits, value = predict(step.obs)
         logits = policies.mask_values(logits, model.action_mask(step.obs))
+        reward, discount = jnp.mean(step.reward), gamma * survival(step).mean()  # Over particles.
         return mctx.RecurrentFnOutput(
-            reward=step.reward, discount=gamma * survival(step), prior_logits=logits, value=value
+            reward=reward, discount=discount, prior_logits=logits, value=jnp.float32(value)
         ), state
 
     logits, value = predict(obs)
     allowed = model.action_mask(obs) if allowed is None else allowed
-    root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
-    root, forbidden = jax.tree.map(lambda x: x[None], (root, None if allowed is None else ~allowed))
+    root = mctx.RootFnOutput(prior_logits=logits, value=jnp.float32(value), embedding=state)
+    root, forbidden = jax.tree.map(
+        lambda x: jnp.asarray(x)[None], (root, None if allowed is None else ~allowed)
+    )
     policy = {
         "gumbel": functools.partial(mctx.gumbel_muzero_policy, gumbel_scale=float(explore)),
         "puct": functools.partial(

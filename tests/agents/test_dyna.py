@@ -19,7 +19,9 @@ def test_reaches_the_optimal_values_of_a_stochastic_mdp(agent):
     """It has noise, a forbidden action and a short time limit."""
     result = rljax.train(agent.replace(gamma=GAMMA, epsilon_end=1), ENV, 200_000, num_evals=1)
     allowed = TABLE.allowed & ~TABLE.terminal[:, None]
-    np.testing.assert_allclose(result.runs[0].params[allowed], OPTIMAL[allowed], atol=0.05)
+    np.testing.assert_allclose(
+        agent.q_table(ENV, result.runs[0].params)[allowed], OPTIMAL[allowed], atol=0.05
+    )
 
 
 def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path, monkeypatch):
@@ -28,6 +30,12 @@ def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path, monkeypatc
     rljax.cli.main(dyna.ALGORITHMS, dyna.PRESETS, argv=["dyna", *flags])
     best = mdp.value_iteration(make("FrozenLake").table, 0.99).policy > 0
     assert best[np.arange(16), np.load(tmp_path / "q.npy").argmax(-1)].all()
+
+
+def test_the_bonus_stays_out_of_the_values_even_without_a_discount():
+    agent, env = DynaQPlus(gamma=1), make("RandomWalk")
+    (run,) = rljax.train(agent, env, 20_000, num_evals=1).runs
+    assert run.params.plain.max() == pytest.approx(1) != run.params.hopeful.max()
 
 
 def test_without_planning_it_is_q_learning():

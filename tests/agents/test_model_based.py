@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax import mdp
+from rljax import mdp, planning
 from rljax.agents import PETS, AlphaZero, MuZero
 from rljax.envs import make
 from tests.helpers import refused
@@ -50,6 +50,24 @@ def test_the_ensemble_learns_dynamics_noise_reward_and_ends_but_no_time_limit(le
     np.testing.assert_allclose([safe.reward, fatal.reward - 0.5], 1.4, atol=0.02)
     assert safe.terminated.max() < 0.02 < 0.98 < fatal.terminated.min()
     assert len(set(safe.reward[0])) == 3  # The members differ.
+
+
+def test_tree_search_runs_on_the_ensemble(ledge):
+    model = ledge.runs[0].agent.model(Ledge(), ledge.runs[0].params)
+
+    @jax.jit
+    def action(x):
+        state = model.start(jnp.full(1, x))
+        return planning.tree_search(
+            KEY,
+            model,
+            state,
+            state,
+            lambda obs: (jnp.zeros(2), 3 + 3 * obs.mean()),
+            num_simulations=2,
+        ).action
+
+    assert (action(0.4), action(0.9)) == (1, 0)
 
 
 def test_pets_logs_held_out_errors_and_keeps_off_the_ledge(ledge):

@@ -11,7 +11,7 @@ import pytest
 import rljax
 from rljax import losses, mdp, planning
 from rljax.envs import Gridworld, TimedState, make
-from tests.helpers import Regulator
+from tests.helpers import Regulator, refused
 
 KEY = jax.random.key(0, impl="philox4x32")
 # Down pays at once but ends the episode. The goal lies three steps to the right, past the limit.
@@ -55,7 +55,9 @@ def test_cross_entropy_weighs_a_near_end_against_a_far_goal(name):
     @jax.jit
     def plan(gamma, allowed):
         start = jnp.zeros((4, 4))
-        return planning.cross_entropy(KEY, model, state_at(0), start, gamma=gamma, allowed=allowed)
+        return planning.cross_entropy(
+            KEY, model, state_at(0), 0, start, gamma=gamma, allowed=allowed
+        )
 
     anything = np.ones(4, bool)
     assert plan(0.9, anything)[:2] == (RIGHT, pytest.approx(0.81))
@@ -88,11 +90,51 @@ def test_cross_entropy_finds_the_optimal_regulator():
     state, options = TimedState(jnp.ones(1), 0), {"population": 200, "num_elites": 20, "gamma": 0.9}
     plan = jax.jit(
         lambda: planning.cross_entropy(
-            KEY, Regulator(), state, jnp.zeros((5, 1)), iterations=12, correlation=0, **options
+            KEY,
+            Regulator(),
+            state,
+            state.world,
+            jnp.zeros((5, 1)),
+            iterations=12,
+            correlation=0,
+            **options,
         )
     )()
     assert plan.action == pytest.approx(10 - Regulator.GAIN, abs=0.02)
     assert plan.value == pytest.approx(-1 - Regulator.GAIN, abs=0.01)
+
+
+def test_a_plan_keeps_to_the_allowed_actions_at_every_step():
+    """From room 2 the doors lead to 3, then 1 or 4, then 5. A forbidden action would only wait."""
+    env = make("Rooms")
+
+    @jax.jit
+    def plan(room, gamma):
+        state = TimedState(room, 0)
+        return planning.cross_entropy(KEY, env, state, room, jnp.zeros((3, 6)), gamma=gamma)
+
+    assert plan(2, 0.5)[:2] == (3, 25)
+    assert all(env.table.allowed[room, plan(room, 0.0).action] for room in range(6))
+
+
+def test_an_unbounded_action_may_leave_the_unit_box():
+    class Free(Regulator):
+        action_space = rljax.spaces.Box(7, np.inf, (1,))
+
+    state, options = TimedState(jnp.zeros(1), 0), {"iterations": 10, "num_elites": 4}
+    plan = jax.jit(
+        lambda: planning.cross_entropy(
+            KEY, Free(), state, state.world, jnp.zeros((1, 1)), **options
+        )
+    )()
+    assert plan.action > 8.5  # The unit box ends at 8, and the best is 10.
+
+
+def test_planners_refuse_what_they_cannot_plan():
+    with pytest.raises(ValueError, match=r"start has shape \(9, 1\), but \(9, 4\)"):
+        planning.cross_entropy(KEY, WORLD, None, 0, np.zeros((9, 1)))
+    with refused("tree_search needs discrete actions"):
+        planning.tree_search(KEY, Regulator(), None, None, None)
 
 
 def test_an_imagined_return_stops_at_a_termination_and_not_at_a_time_limit():

@@ -1,5 +1,6 @@
 """Dyna: Sutton (1990), and Sutton and Barto (2018), sections 8.2 to 8.4."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,16 +8,15 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import keys, planning, policies, schedules
+from rljax import keys, planning, policies
 from rljax.agents.linear.base import Control, Incremental, LinearState
-from rljax.agents.linear.one_step import QLearning
 from rljax.arrays import for_each, put, take
 from rljax.errors import InputError
-from rljax.planning import Agenda, TableModel
+from rljax.planning import Agenda, TableModel, backups
 from rljax.planning.table import MOST_STATES
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.spaces import Discrete
-from rljax.types import Context, Environment, Metrics, Transition
+from rljax.types import Context, Environment, Metrics, Step, Transition
 
 _ASSUMED_OUTCOMES = 32
 
@@ -67,7 +67,7 @@ class Recollection(NamedTuple):
     tried_at: Array | None = None  # [S, A]: Dyna-Q+'s step count at each action's last try.
 
 
-class DynaQ(_Planning, QLearning):
+class DynaQ(_Planning):
     """Dyna-Q: Q-learning from each real step, and then from steps that its model draws."""
 
     def init_extra(self, env: Environment, params: Array) -> Recollection:
@@ -78,27 +78,12 @@ class DynaQ(_Planning, QLearning):
     def learn(
         self, key: Array, context: Context, state: LinearState, step: Transition
     ) -> tuple[LinearState, Metrics]:
-        """Learns, updates the model, and plans from random states and actions that it has met."""
-        state, metrics = super().learn(key, context, state, step)
-        metrics |= state.extra.model.errors(step)
-        known = self.remember(key, context, state.extra, step)
+        """Updates the model, and then the Q-table."""
+        known = self.remember(key, state.extra, step)
+        q = self.improve(key, context, state.params, known, step, _tried_action)
+        return LinearState(q, known), state.extra.model.errors(step)
 
-        def plan(index: Array, is_real: Array, q: Array) -> Array:
-            # One hash serves: the model takes its first number, and the action its second.
-            step_key = jax.random.fold_in(key, index)
-            obs = take(known.visited, keys.below(step_key, known.num_visited, (3,))[2])
-            action, bonus = self.imagine(step_key, context, known, obs)
-            rate = jnp.where(is_real, self.step_size(context), 0)
-            return planning.q_backup(
-                step_key, known.model, q, obs, obs, action, self.gamma, rate, bonus
-            )
-
-        q = for_each(jnp.int32(self.planning_steps), plan, state.params)
-        return LinearState(q, known), metrics
-
-    def remember(
-        self, key: Array, context: Context, known: Recollection, step: Transition
-    ) -> Recollection:
+    def remember(self, key: Array, known: Recollection, step: Transition) -> Recollection:
         """Adds a real step to the model."""
         return known._replace(
             model=known.model.add(key, step, self.forgetting)[0],
@@ -106,12 +91,48 @@ class DynaQ(_Planning, QLearning):
             num_visited=known.num_visited + ~known.model.tried(step.obs).any(),
         )
 
-    def imagine(
-        self, key: Array, context: Context, known: Recollection, obs: Array
-    ) -> tuple[Array, ArrayLike]:
-        """An action to plan with, and a bonus for it: one that was tried, and none."""
-        tried = known.model.tried(obs)
-        return policies.epsilon_greedy(key, jnp.zeros(len(tried)), 1.0, tried), 0.0
+    def improve(
+        self,
+        key: Array,
+        context: Context,
+        q: Array,
+        known: Recollection,
+        step: Transition,
+        imagine: Callable[[Array, Recollection, Array], tuple[Array, ArrayLike]],
+    ) -> Array:
+        """Learns from the real step, and from random visited states.
+
+        `imagine(key, known, obs)` gives the action to plan with there, and a bonus for it.
+        """
+        model, rate = known.model, self.step_size(context)
+        real = Step(step.next_obs, step.reward, step.terminated, step.truncated)
+        q = backups.learn_from(model, q, step.obs, step.action, real, self.gamma, rate)
+
+        def plan(index: Array, is_real: Array, q: Array) -> Array:
+            # One hash serves: the model takes its first number, and the action its second.
+            step_key = jax.random.fold_in(key, index)
+            obs = take(known.visited, keys.below(step_key, known.num_visited, (3,))[2])
+            action, bonus = imagine(step_key, known, obs)
+            return planning.q_backup(
+                step_key, model, q, obs, obs, action, self.gamma, is_real * rate, bonus
+            )
+
+        return for_each(jnp.int32(self.planning_steps), plan, q)
+
+
+def _tried_action(key: Array, known: Recollection, obs: Array) -> tuple[Array, float]:
+    return _any_action(key, known.model, known.model.tried(obs)), 0.0
+
+
+def _any_action(key: Array, model: TableModel, among: Array | None) -> Array:
+    return policies.epsilon_greedy(key, jnp.zeros(model.action_space.n), 1.0, among)
+
+
+class Tables(NamedTuple):
+    """Dyna-Q+'s two Q-tables, each `[S, A]`."""
+
+    plain: Array  # Dyna-Q's. It is the one that is evaluated and reported.
+    hopeful: Array  # With the bonus. It is the one that explores.
 
 
 class DynaQPlus(DynaQ):
@@ -120,32 +141,36 @@ class DynaQPlus(DynaQ):
     bonus: float = setting(
         1e-3, "κ: an action left untried for τ steps earns κ√τ more in plans.", NON_NEGATIVE
     )
-    bonus_fraction: float | None = setting(
-        0.5, "The share of the run over which κ falls to zero; none keeps it.", UNIT
-    )
 
-    def init_extra(self, env: Environment, params: Array) -> Recollection:
+    def init(self, key: Array, context: Context) -> LinearState:
         """Every action counts as tried at the start."""
-        return super().init_extra(env, params)._replace(tried_at=jnp.zeros_like(params, jnp.int32))
+        q, known, _ = super().init(key, context)
+        return LinearState(Tables(q, q), known._replace(tried_at=jnp.zeros_like(q, jnp.int32)))
 
-    def remember(
-        self, key: Array, context: Context, known: Recollection, step: Transition
-    ) -> Recollection:
-        """Also notes the time."""
-        assert known.tried_at is not None
-        tried_at = put(known.tried_at, context.steps, step.obs, step.action)
-        return super().remember(key, context, known, step)._replace(tried_at=tried_at)
+    def values(self, env: Environment, params: Tables, obs: Array) -> Array:
+        """The estimates without the bonus."""
+        return take(params.plain, obs)
 
-    def imagine(
-        self, key: Array, context: Context, known: Recollection, obs: Array
-    ) -> tuple[Array, ArrayLike]:
-        """Any allowed action, even one that was never tried."""
-        assert known.tried_at is not None
-        allowed, weight = known.model.action_mask(obs), jnp.float32(self.bonus)
-        action = policies.epsilon_greedy(key, jnp.zeros(known.tried_at.shape[1]), 1.0, allowed)
-        if self.bonus_fraction is not None:
-            weight = schedules.anneal(weight, 0.0, context.progress, self.bonus_fraction)
-        return action, weight * jnp.sqrt(context.steps - take(known.tried_at, obs, action))
+    def choose(self, key: Array, context: Context, params: Tables, obs: Array) -> Array:
+        """Follows the bonus in training."""
+        followed = params._replace(plain=params.hopeful) if context.training else params
+        return super().choose(key, context, followed, obs)
+
+    def learn(
+        self, key: Array, context: Context, state: LinearState, step: Transition
+    ) -> tuple[LinearState, Metrics]:
+        """The hopeful table plans with any allowed action, even one that was never tried."""
+        tried_at = put(state.extra.tried_at, context.steps, step.obs, step.action)
+
+        def imagine(key: Array, known: Recollection, obs: Array) -> tuple[Array, Array]:
+            action = _any_action(key, known.model, known.model.action_mask(obs))
+            return action, self.bonus * jnp.sqrt(context.steps - take(tried_at, obs, action))
+
+        (plain, known, _), metrics = super().learn(
+            key, context, state._replace(params=state.params.plain), step
+        )
+        hopeful = self.improve(key, context, state.params.hopeful, known, step, imagine)
+        return LinearState(Tables(plain, hopeful), known._replace(tried_at=tried_at)), metrics
 
 
 class PrioritizedSweeping(_Planning):
@@ -154,6 +179,7 @@ class PrioritizedSweeping(_Planning):
     learning_rate = 1.0
     learning_rate_decay = 0.0
 
+    planning_steps: int = setting(10, "The most backups for each real step.", POSITIVE)
     threshold: float = setting(1e-4, "θ: a TD error this small gets no backup.", NON_NEGATIVE)
 
     def init_extra(self, env: Environment, params: Array) -> tuple[TableModel, Agenda]:

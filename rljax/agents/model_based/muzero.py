@@ -110,7 +110,7 @@ class MuZero(AlphaZero):
         is_same_episode = (jnp.cumsum(window.done, 0) == window.done).ravel()
         terms = {name: (x * is_same_episode[: len(x)]).mean() for name, x in terms.items()}
         weights = {"value_loss": self.value_weight, "consistency_loss": self.consistency_weight}
-        return sum(weights.get(name, 1) * x for name, x in terms.items()), terms
+        return jnp.asarray(sum(weights.get(name, 1) * x for name, x in terms.items())), terms
 
 
 def _part(params: Params, name: str) -> PyTree:

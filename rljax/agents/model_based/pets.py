@@ -110,6 +110,7 @@ class PETS(Replaying, Neural):
                 key,
                 model,
                 model.start(obs),
+                obs,
                 memory,
                 population=self.population,
                 num_elites=self.num_elites,
