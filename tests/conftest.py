@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -17,6 +18,8 @@ def pytest_configure(config):
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="rljax-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    # Tracing makes many objects, and by default the collector takes an eighth of the time.
+    gc.set_threshold(100_000, 50, 1000)
     # A shell's background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The tests' time goes to compiling, and not to running.
@@ -27,14 +30,10 @@ def pytest_configure(config):
 
 @pytest.fixture
 def rough_compiling(monkeypatch):
-    """Halves the time of compiling, for tests that train many agents for a moment each."""
-    import jax
-
+    """Compiles faster, for tests that train many agents for a moment each."""
     from rljax.sweep import programs
 
     monkeypatch.setitem(programs._CPU_OPTIONS, "xla_backend_optimization_level", 0)
-    if jax.__version_info__ < (0, 11):
-        monkeypatch.setitem(programs._CPU_OPTIONS, "xla_cpu_use_fusion_emitters", False)
 
 
 @pytest.fixture

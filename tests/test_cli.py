@@ -91,7 +91,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(flag, message, capsys, compi
 
 
 def test_ctrl_c_sigterm_and_kill_each_resume_to_the_unbroken_result(tmp_path):
-    command = ["-m", "experiments.dqn", *SMALL_DQN_FLAGS, "--total_steps=5e5", "--num_evals=50"]
+    command = ["-m", "experiments.dqn", *SMALL_DQN_FLAGS, "--total_steps=3e5", "--num_evals=50"]
     command += ["--checkpoint_seconds=0", "--resume"]
     python(*command, "--out=unbroken")
     metrics, rows = tmp_path / "broken/metrics.csv", 1

@@ -37,7 +37,7 @@ TABULAR = {
     agents.TDC: "WindyGridworld",
     agents.DynaQ: "Taxi",
     agents.DynaQPlus: "Rooms",
-    agents.PrioritizedSweeping: "Gridworld",
+    agents.PrioritizedSweeping: "Taxi",
 }
 BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 ON_POLICY = {"hidden": (), "num_envs": 4, "rollout_length": 25}

@@ -31,7 +31,11 @@ class Ledge(rljax.envs.TimedEnvironment):
 def ledge():
     agent = PETS(hidden=(32, 32), horizon=4, population=16, num_elites=4, ensemble_size=3)
     return rljax.train(
-        agent.replace(learning_starts=1000, learning_rate=1e-2), Ledge(), 2000, num_evals=1
+        agent.replace(learning_starts=1000, learning_rate=1e-2),
+        Ledge(),
+        2000,
+        eval_episodes=400,
+        num_evals=1,
     )
 
 
@@ -83,10 +87,10 @@ def test_pets_logs_held_out_errors_and_keeps_off_the_ledge(ledge):
 def test_search_learns_the_optimal_values_and_policy(kind):
     """Rooms has forbidden actions, and only its time limit ends an episode."""
     agent, env = (
-        kind(gamma=0.8, hidden=(32,), buffer_size=2000, batch_size=32),
+        kind(gamma=0.8, hidden=(32,), buffer_size=1000, num_simulations=6, batch_size=32),
         make("Rooms", max_steps=5),
     )
-    result = rljax.train(agent.replace(learning_rate=1e-2), env, 15_000, num_evals=1)
+    result = rljax.train(agent.replace(learning_rate=1e-2), env, 8000, num_evals=1)
     (run,), exact = result.runs, mdp.value_iteration(env.table, 0.8)
 
     @jax.jit

@@ -121,8 +121,9 @@ def test_only_a_recurrent_policy_recalls_the_cue(recurrent):
 
     # At a standstill, the policy that learns is the one that acted, across resets and rollouts,
     # although the normaliser changes.
-    still = rljax.train(agent.replace(learning_rate=0), "Probe/Recall", 40_000, eval_episodes=400)
-    assert np.abs(still.metrics["kl"]).max() < 1e-9
+    still = agent.replace(learning_rate=0, clip_range=1e-5)
+    metrics = rljax.train(still, "Probe/Recall", 40_000, eval_episodes=400, num_evals=1).metrics
+    assert not metrics["clip_fraction"].any()
 
 
 def test_a_saved_policy_keeps_its_normaliser_and_evaluation_leaves_it_be(tmp_path):
