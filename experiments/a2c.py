@@ -21,6 +21,7 @@ PRESETS: rljax.cli.Presets = {
     "Pendulum-v1": {"total_steps": 1_000_000, "gamma": 0.97, "entropy_weight": 0.0},
     "MountainCarContinuous-v0": {"total_steps": 500_000, "learning_rate": 4e-3, "initial_std": 3.0},
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 1_000_000, "entropy_weight": 0.01},
+    "FrozenLake*": {"total_steps": 2_000_000, "num_envs": 64, "entropy_weight": 0.03},
     "CliffWalking-v1": {"entropy_weight": 0.05},
     # In full, the fine for a wrong pick-up teaches it never to try one.
     "Taxi-v4": {"max_reward": 1.0, "num_envs": 64, "entropy_weight": 0.002},

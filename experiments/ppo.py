@@ -12,6 +12,7 @@ PRESETS: rljax.cli.Presets = {
     "*Pendulum-v1": {**_CONTINUOUS, "total_steps": 300_000, "gamma": 0.98},
     "*MountainCarContinuous-v0|gymnasium:InvertedPendulum-v*": _CONTINUOUS,
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 500_000, "entropy_weight": 0.03},
+    "FrozenLake*": {"total_steps": 1_000_000, "num_envs": 64},
     "CliffWalking-v1": {"entropy_weight": 0.1},
     "Taxi-v4": {"entropy_weight": 0.2},
     "MinAtar/*": {**FOR_MINATAR, "num_envs": 64, "num_epochs": 2, "num_minibatches": 8},

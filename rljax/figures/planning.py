@@ -30,7 +30,7 @@ _CHANGING_MAZES = {
 # Each starts to learn after one episode, and makes two updates a step.
 _RIVALS = (
     (agents.PETS(), 2000),
-    (agents.SAC(gamma=0.98, learning_rate=1e-2, learning_starts=200, updates_per_step=2), 5000),
+    (agents.SAC(gamma=0.98, learning_rate=1e-2, learning_starts=200, updates_per_step=2), 3000),
 )
 
 
