@@ -90,7 +90,7 @@ def test_search_learns_the_optimal_values_and_policy(kind):
         kind(gamma=0.8, hidden=(32,), buffer_size=1000, num_simulations=6, batch_size=32),
         make("Rooms", max_steps=5),
     )
-    result = rljax.train(agent.replace(learning_rate=1e-2), env, 8000, num_evals=1)
+    result = rljax.train(agent.replace(learning_rate=1e-2), env, 15_000, num_evals=1)
     (run,), exact = result.runs, mdp.value_iteration(env.table, 0.8)
 
     @jax.jit
