@@ -13,6 +13,8 @@ from jax.typing import ArrayLike
 
 T = TypeVar("T")
 
+CHILDREN = 16  # A wide tree takes few operations, each over one cache line.
+
 
 def take(array: ArrayLike, *index: ArrayLike) -> Array:
     """`array[index]`, for scalar indices."""
@@ -28,6 +30,15 @@ def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
     value = jnp.expand_dims(jnp.asarray(value, array.dtype), range(len(index)))
     corner = _corner(array, index)
     return jax.lax.dynamic_update_slice(array, value, corner, allow_negative_indices=False)
+
+
+def blank_tree(size: int) -> tuple[Array, ...]:
+    """Zeros for a tree over `size` entries: its levels, `[parents, CHILDREN]`, the leaves first."""
+    levels: list[Array] = []
+    while not levels or size > 1:
+        size = -(-size // CHILDREN)
+        levels.append(jnp.zeros((size, CHILDREN), jnp.float32))
+    return tuple(levels)
 
 
 def computed_once(x: Array) -> Array:

@@ -23,6 +23,11 @@ class Discrete:
     shape = ()
     dtype = np.dtype(np.int32)
 
+    @property
+    def size(self) -> int:
+        """How many numbers an element has as a one-hot vector."""
+        return self.n
+
     def sample(self, key: jax.Array) -> jax.Array:
         """Draws one element uniformly."""
         return keys.below(key, self.n)

@@ -1,7 +1,7 @@
 """Models of an environment, and pure planners that run on any of them, or on the true one."""
 
 from rljax.planning.backups import Agenda, q_backup, sweep
-from rljax.planning.cross_entropy import Plan, cross_entropy, imagined_return, plan_width
+from rljax.planning.cross_entropy import Plan, cross_entropy, imagined_return
 from rljax.planning.ensemble import Ensemble
 from rljax.planning.latent import LatentModel
 from rljax.planning.model import Model
@@ -18,7 +18,6 @@ __all__ = [
     "TableModel",
     "cross_entropy",
     "imagined_return",
-    "plan_width",
     "q_backup",
     "sweep",
     "tree_search",

@@ -9,12 +9,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import losses, policies
-from rljax.arrays import computed_once, for_each, put, take
+from rljax.arrays import CHILDREN, blank_tree, computed_once, for_each, put, take
 from rljax.planning.model import Model, survival
 from rljax.planning.table import TableModel
 from rljax.types import PyTree, Step
-
-_CHILDREN = 16
 
 
 def q_backup(
@@ -65,15 +63,10 @@ class Agenda(struct.PyTreeNode):
     def empty(cls, model: TableModel) -> Self:
         """Makes room for twice the model's outcomes, since an outcome may be replaced."""
         states, actions, _, outcomes = model.outcomes.shape
-        levels: list[Array] = []
-        size = states * actions
-        while not levels or size > 1:
-            size = -(-size // _CHILDREN)
-            levels.append(jnp.zeros((size, _CHILDREN), jnp.float32))
         heads, links = (
             jnp.zeros((n, 2), jnp.int32) for n in (states, 2 * states * actions * outcomes + 1)
         )
-        return cls(tuple(levels), heads, links, jnp.int32(0))
+        return cls(blank_tree(states * actions), heads, links, jnp.int32(0))
 
     def link(self, is_due: Array, pair: Array, state: Array) -> Self:
         """Notes, if `is_due` and there is room, that `pair` leads to `state`."""
@@ -99,7 +92,7 @@ class Agenda(struct.PyTreeNode):
         """Changes one priority."""
         levels, index = [], pair
         for level in self.levels:
-            index, child = jnp.divmod(index, _CHILDREN)
+            index, child = jnp.divmod(index, CHILDREN)
             levels.append(put(level, priority, index, child))
             priority = take(levels[-1], index).max()
         return self.replace(levels=tuple(levels))
@@ -108,7 +101,7 @@ class Agenda(struct.PyTreeNode):
         """The pair with the highest priority, and that priority."""
         index = jnp.int32(0)
         for level in reversed(self.levels):
-            index = index * _CHILDREN + take(level, index).argmax().astype(jnp.int32)
+            index = index * CHILDREN + take(level, index).argmax().astype(jnp.int32)
         return index, self.levels[-1].max()
 
 

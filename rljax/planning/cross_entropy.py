@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from rljax import policies
 from rljax.losses.shapes import require_shape
 from rljax.planning.model import Model, survival
-from rljax.spaces import Box, Space
+from rljax.spaces import Box
 from rljax.types import PyTree
 
 _INITIAL_STD = 0.75
@@ -24,11 +24,6 @@ class Plan(NamedTuple):
     action: Array  # Its first.
     value: Array  # Its return in the model.
     onward: Array  # [horizon, D]: where the next step's search should start.
-
-
-def plan_width(space: Space) -> int:
-    """D: the numbers in a continuous action, or a score for each discrete one."""
-    return space.size if isinstance(space, Box) else space.n
 
 
 def imagined_return(
@@ -91,8 +86,9 @@ def cross_entropy(
         model: What predicts their returns.
         state: The model's state now.
         obs: What the model shows of that state.
-        start: The Gaussian's first mean, `[horizon, D]`: zeros, or the last plan's `onward`. A row
-            is a continuous action in the unit box, or scores whose highest picks a discrete one.
+        start: The first mean, `[horizon, action_space.size]`: zeros, or the last plan's
+            `onward`. A row is a continuous action in the unit box, or scores whose highest picks a
+            discrete one.
         population: Sequences in each iteration. The best so far is always among them.
         num_elites: How many of them the Gaussian is refitted to.
         iterations: How often.
@@ -102,7 +98,7 @@ def cross_entropy(
         allowed: Marks the discrete actions that may be the first, `[A]`; by default the model's.
     """
     space, time = model.action_space, jnp.arange(len(start))
-    require_shape((len(start), plan_width(space)), start=start)
+    require_shape((len(start), space.size), start=start)
     allowed = model.action_mask(obs) if allowed is None else allowed
     limit = jnp.where(space.is_bounded.ravel(), 1, jnp.inf) if isinstance(space, Box) else 1
     lag = time[:, None] - time

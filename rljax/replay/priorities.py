@@ -9,8 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import policies
-
-_CHILDREN = 16  # A wide tree takes few operations, each over one cache line for each slot.
+from rljax.arrays import CHILDREN, blank_tree
 
 
 class Priorities(struct.PyTreeNode):
@@ -25,11 +24,7 @@ class Priorities(struct.PyTreeNode):
     @classmethod
     def empty(cls, size: int) -> Self:
         """Makes `size` slots of priority zero."""
-        levels: list[Array] = []
-        while not levels or size > 1:
-            size = -(-size // _CHILDREN)
-            levels.append(jnp.zeros((size, _CHILDREN), jnp.float32))
-        return cls(tuple(levels), jnp.float32(1))
+        return cls(blank_tree(size), jnp.float32(1))
 
     @property
     def total(self) -> Array:
@@ -40,7 +35,7 @@ class Priorities(struct.PyTreeNode):
         """Changes the priorities of `slots`, `[B]`. A repeated slot gets one of its values."""
         levels, index, values = [], slots, priorities
         for level in self.levels:
-            index, child = index // _CHILDREN, index % _CHILDREN
+            index, child = index // CHILDREN, index % CHILDREN
             levels.append(level.at[index, child].set(values, mode="promise_in_bounds"))
             values = _rows(levels[-1], index).sum(1)
         maximum = jnp.maximum(self.maximum, jnp.max(priorities))
@@ -54,7 +49,7 @@ class Priorities(struct.PyTreeNode):
             jax.random.split(key, (len(self.levels), batch_size)),
             strict=True,
         ):
-            index = index * _CHILDREN + jax.vmap(policies.draw)(keys, _rows(level, index))
+            index = index * CHILDREN + jax.vmap(policies.draw)(keys, _rows(level, index))
         return index, _rows(self.levels[0].ravel(), index)
 
 

@@ -12,7 +12,6 @@ from rljax.agents.neural import Learner, Neural
 from rljax.agents.replaying import Replaying
 from rljax.errors import InputError
 from rljax.normalizers import Moments
-from rljax.planning.cross_entropy import plan_width
 from rljax.planning.ensemble import EnsembleParams, changes
 from rljax.replay import Replay
 from rljax.settings import POSITIVE, UNIT, setting
@@ -74,7 +73,7 @@ class PETS(Replaying, Neural):
     def init(self, key: Array, context: Context) -> State:
         """Draws each member from a key of its own."""
         env, blank = context.env, blank_transition(context.env)
-        action = jnp.zeros((1, plan_width(env.action_space)), jnp.float32)
+        action = jnp.zeros((1, env.action_space.size), jnp.float32)
         members, opt_state = jax.vmap(
             lambda key: self.init_learner(key, context, self._network(env), action)
         )(jax.random.split(key, self.ensemble_size))
@@ -91,7 +90,7 @@ class PETS(Replaying, Neural):
 
     def initial_memory(self, context: Context) -> Array:
         """What is left of the last plan: nothing yet."""
-        return jnp.zeros((self.horizon, plan_width(context.env.action_space)), jnp.float32)
+        return jnp.zeros((self.horizon, context.env.action_space.size), jnp.float32)
 
     def act(
         self, key: Array, context: Context, params: EnsembleParams, memory: Array, obs: Array

@@ -195,7 +195,7 @@ class OnPolicy(Neural):
         return networks.ActorCritic(
             self.torso(env),
             self.dense_layers(),
-            space.size if isinstance(space, Box) else space.n,
+            space.size,
             continuous=isinstance(space, Box),
             has_critic=self.baseline,
             shared=self.shared,
