@@ -7,14 +7,33 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rljax import agents, cli, distributions, envs, linear, loop, losses, mdp, planning, spaces
+    from rljax import (
+        agents,
+        cli,
+        distributions,
+        envs,
+        linear,
+        loop,
+        losses,
+        mdp,
+        networks,
+        planning,
+        render,
+        replay,
+        settings,
+        spaces,
+        stats,
+    )
+    from rljax.comparison import compare
     from rljax.episodes import train_episodes
     from rljax.errors import InputError
     from rljax.evaluation import evaluate
+    from rljax.io.tensorboard import TensorBoard
+    from rljax.loading import load
     from rljax.loop import advance, init
-    from rljax.process import tune_process
+    from rljax.process import join_cluster, tune_process
     from rljax.settings import setting
-    from rljax.sweep.results import Result
+    from rljax.sweep.results import Report, Result, RunResult
     from rljax.training import train
     from rljax.types import Agent, Context, Environment, Step, Transition
 
@@ -25,23 +44,34 @@ __all__ = [
     "Context",
     "Environment",
     "InputError",
+    "Report",
     "Result",
+    "RunResult",
     "Step",
+    "TensorBoard",
     "Transition",
     "advance",
     "agents",
     "cli",
+    "compare",
     "distributions",
     "envs",
     "evaluate",
     "init",
+    "join_cluster",
     "linear",
+    "load",
     "loop",
     "losses",
     "mdp",
+    "networks",
     "planning",
+    "render",
+    "replay",
     "setting",
+    "settings",
     "spaces",
+    "stats",
     "train",
     "train_episodes",
     "tune_process",
@@ -49,12 +79,15 @@ __all__ = [
 
 _HOMES = {
     "InputError": "errors",
-    "Result": "sweep.results",
+    "TensorBoard": "io.tensorboard",
+    "compare": "comparison",
+    "load": "loading",
     "evaluate": "evaluation",
     "setting": "settings",
     "train": "training",
     "train_episodes": "episodes",
-    "tune_process": "process",
+    **dict.fromkeys(["join_cluster", "tune_process"], "process"),
+    **dict.fromkeys(["Report", "Result", "RunResult"], "sweep.results"),
     **dict.fromkeys(["advance", "init"], "loop"),
     **dict.fromkeys(["Agent", "Context", "Environment", "Step", "Transition"], "types"),
 }

@@ -10,9 +10,29 @@ from rljax import loop, trees
 from rljax.types import Agent, Context, Environment, PyTree
 
 
+def context_for(env: Environment, env_state: PyTree = None) -> Context:
+    """What an agent is told when it is not training."""
+    return Context(env, jnp.int32(1), jnp.int32(1), training=False, env_state=env_state)
+
+
+def act(
+    agent: Agent,
+    env: Environment,
+    params: PyTree,
+    key: Array,
+    obs: Array,
+    memory: PyTree = None,
+    env_state: PyTree = None,
+) -> tuple[Array, PyTree]:
+    """The action at one observation, and the memory for the next call."""
+    context = context_for(env, env_state)
+    memory = agent.initial_memory(context) if memory is None else memory
+    return agent.act(key, context, params, memory, jnp.asarray(obs, env.observation_space.dtype))
+
+
 def evaluate(agent: Agent, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
     """Plays whole episodes side by side, and returns their undiscounted returns, `[episodes]`."""
-    context = Context(env, steps=jnp.int32(1), total_steps=jnp.int32(1), training=False)
+    context = context_for(env)
     reset_key, play_key = jax.random.split(key)
     step = functools.partial(loop.take_step, agent, context, params)
 

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,13 +22,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Opens a scratch file that takes `path`'s place once it is fully on disk."""
     scratch = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
-        with scratch.open("wb") as file:
+        with naming_errors(path), scratch.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            scratch.unlink()
+
+
+@contextlib.contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Says which file a failed write was for, as the error of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -36,10 +46,24 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    """Makes a folder that a user has named, unless it is there."""
+    folder = user_path(path)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Writes a file, atomically."""
+    with replacing(path) as file:
+        file.write(data)
+
+
 def write_json(path: Path, data: Any) -> None:
     """Writes indented JSON, atomically."""
-    with replacing(path) as file:
-        file.write(json.dumps(data, indent=2).encode() + b"\n")
+    write_bytes(path, json.dumps(data, indent=2).encode() + b"\n")
 
 
 def read_text(path: Path) -> str:
@@ -51,20 +75,34 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as that") from None
 
 
-def read_arrays(path: Path, max_bytes: float = math.inf) -> dict[str, np.ndarray]:
-    """Reads a whole `.npz` file, checking every checksum and unpickling nothing."""
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes an `.npz` file, atomically."""
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(
+    path: Path, max_bytes: float = math.inf, is_wanted: Callable[[str], bool] = bool
+) -> dict[str, np.ndarray]:
+    """Reads the wanted arrays of an `.npz` file, checking each checksum and unpickling nothing."""
     _size(path)
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            members: Any = archive.zip
-            _require_within(path, max_bytes, sum(m.file_size for m in members.infolist()))
-            if damaged := members.testzip():
-                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            return {name: np.asarray(array) for name, array in archive.items()}
+        with zipfile.ZipFile(path) as archive:
+            members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+            _require_within(path, max_bytes, sum(m.file_size for m in members.values()))
+            return {name: _read_array(archive, m) for name, m in members.items() if is_wanted(name)}
     except InputError:
         raise
     except Exception as error:  # Damage surfaces as a dozen kinds of error from zipfile and NumPy.
         raise InputError(f"{path} is damaged or cannot be read: {error}") from error
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        if file.read(1):  # The checksum is compared only at the end.
+            raise zipfile.BadZipFile(f"{member.filename} is longer than its header says")
+    return array
 
 
 def _size(path: Path) -> int:

@@ -4,6 +4,7 @@ Outputs are `[B, A, size]`. A head's `loss` takes them with the step and with th
 that pick the next action. It returns each step's loss and its error for prioritized replay, `[B]`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ ActionRewardDiscount = tuple[Array, Array, Array]
 class Scalar(NamedTuple):
     """The mean return (Mnih et al., 2015)."""
 
-    huber_delta: float | None  # None for the squared loss.
+    td_loss: Callable[..., Array]  # Takes the arguments of `losses.double_q_learning`.
     size: int = 1
 
     def values(self, outputs: Array) -> Array:
@@ -30,10 +31,8 @@ class Scalar(NamedTuple):
         self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
     ) -> tuple[Array, Array]:
         """A loss on the TD error."""
-        error = losses.double_q_learning(outputs[..., 0], *step, targets[..., 0], selector)
-        if self.huber_delta is None:
-            return losses.l2_loss(error), jnp.abs(error)
-        return losses.huber_loss(error, self.huber_delta), jnp.abs(error)
+        arguments = outputs[..., 0], *step, targets[..., 0], selector
+        return self.td_loss(*arguments), jnp.abs(losses.double_q_learning(*arguments))
 
 
 class Categorical(NamedTuple):

@@ -1,9 +1,12 @@
-"""Process-wide tuning. Importing rljax changes no JAX setting; scripts opt in here."""
+"""Process-wide set-up. Importing rljax changes no JAX setting; scripts opt in here."""
 
 import os
+import re
 
 import jax
 import platformdirs
+
+from rljax.errors import InputError
 
 
 def tune_process(one_thread_per_run: bool = False) -> None:
@@ -21,3 +24,37 @@ def tune_process(one_thread_per_run: bool = False) -> None:
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("rljax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def join_cluster(
+    coordinator: str | None = None, num_processes: int | None = None, process_id: int | None = None
+) -> None:
+    """Connects this process to the others, so that `rljax.train` shares each sweep among them.
+
+    Call it before any JAX computation. Under SLURM or Open MPI, JAX finds all three arguments.
+
+    Args:
+        coordinator: `HOST:PORT`, at which process 0 listens.
+        num_processes: How many there are.
+        process_id: This one's number, from 0.
+    """
+    if coordinator is not None and not re.fullmatch(r".+:\d+", coordinator):
+        raise InputError(f"coordinator must be HOST:PORT, not {coordinator!r}")
+    if num_processes is not None and not 0 <= (process_id or 0) < num_processes:
+        raise InputError(f"process_id must be from 0 to {num_processes - 1}, not {process_id}")
+    # That service would take SIGTERM, which is how a scheduler asks for a checkpoint.
+    jax.config.update("jax_enable_preemption_service", False)
+    # JAX listens on every interface, even for processes that are all on this machine.
+    is_local = coordinator is not None and coordinator.startswith(("localhost:", "127.", "[::1]"))
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            num_processes,
+            process_id,
+            coordinator_bind_address=coordinator if is_local else None,
+        )
+    except ValueError as error:
+        raise InputError(
+            "outside srun or mpirun, several processes need coordinator, num_processes and "
+            "process_id"
+        ) from error

@@ -45,10 +45,10 @@ class Solver(Agent):
         raise NotImplementedError
 
     def act(
-        self, key: Array, context: Context, params: Array, memory: None, obs: Array
+        self, key: Array, context: Context, params: mdp.Solution, memory: None, obs: Array
     ) -> tuple[Array, None]:
-        """Follows the probabilities in `params`."""
-        return policies.draw(key, take(params, obs)), None
+        """Follows the solution's policy."""
+        return policies.draw(key, take(params.policy, obs)), None
 
     def q_table(self, env: Environment, params: mdp.Solution) -> Any:
         """The action values, in double precision."""
@@ -79,45 +79,54 @@ class PolicyEvaluation(Solver):
         return mdp.policy_evaluation(table, None, self.gamma, self.tolerance, self.max_sweeps)
 
 
+def solution(variant: Variant) -> mdp.Solution:
+    """Solves a variant whose agent is a `Solver`."""
+    return variant.agent.solve(variant.env.table)  # type: ignore[attr-defined]
+
+
 def solve(grid: Grid, budget: Budget, out: Path, resume: bool, env_name: str) -> Result:
     """Solves each variant once, evaluates it with each seed, and writes the run folder.
 
     Nothing is written unless all converge, so there is no checkpoint, and resuming solves anew.
     """
+    if jax.process_count() > 1:
+        raise InputError("dynamic programming runs in one process")
     wanted = config.settings(grid, budget)
     folder.check(out, wanted, resume)
     started = time.perf_counter()
-    solutions = [variant.agent.solve(variant.env.table) for variant in grid.variants]  # type: ignore[attr-defined]
+    solutions = list(map(solution, grid.variants))
     seconds = {"compile": 0.0, "train": time.perf_counter() - started}
     runs = [
         run
-        for variant, solution in zip(grid.variants, solutions, strict=True)
-        for run in _evaluated(variant, solution, grid.seeds, budget.eval_episodes)
+        for variant, solved in zip(grid.variants, solutions, strict=True)
+        for run in _evaluated(variant, solved, grid.seeds, budget.eval_episodes)
     ]
     result = Result(runs, _residuals(grid, runs, budget.num_logs), seconds)
     with folder.claimed(out, wanted, resume):
         files.write_json(out / config.FILE_NAME, config.build(grid, budget, env_name))
-        with files.replacing(out / folder.METRICS) as file:
-            file.write(to_csv(result.metrics, header=True))
+        files.write_bytes(out / folder.METRICS, to_csv(result.metrics, header=True))
         folder.write_results(out, result, env_name, plots.residual_curves)
     return result
 
 
 @jax.jit(static_argnums=4)
-def _scores(agent: Agent, env: Environment, policy: Array, seeds: Array, episodes: int) -> Array:
+def _scores(
+    agent: Agent, env: Environment, solved: mdp.Solution, seeds: Array, episodes: int
+) -> Array:
     def score(seed: Array) -> Array:
-        return evaluate(agent, env, policy, keys.make(seed, keys.Stream.EVALUATE), episodes).mean()
+        return evaluate(agent, env, solved, keys.make(seed, keys.Stream.EVALUATE), episodes).mean()
 
     return jax.lax.map(score, seeds)
 
 
 def _evaluated(
-    variant: Variant, solution: mdp.Solution, seeds: list[int], episodes: int
+    variant: Variant, solved: mdp.Solution, seeds: list[int], episodes: int
 ) -> list[RunResult]:
-    problem, sweeps = (variant.agent, variant.env), len(solution.residuals)
-    scores = _scores(*problem, solution.policy, np.array(seeds, np.uint32), episodes).tolist()
+    problem, sweeps = (variant.agent, variant.env), len(solved.residuals)
+    one_shape = solved._replace(residuals=solved.residuals[-1:])  # So that it compiles once.
+    scores = _scores(*problem, one_shape, np.array(seeds, np.uint32), episodes).tolist()
     return [
-        RunResult(seed, variant.hyperparameters, "finished", 0, sweeps, score, solution, *problem)
+        RunResult(seed, variant.hyperparameters, "finished", 0, sweeps, score, solved, *problem)
         for seed, score in zip(seeds, scores, strict=True)
     ]
 
@@ -127,5 +136,6 @@ def _residuals(grid: Grid, runs: list[RunResult], num_logs: int) -> Table:
     logged = [np.unique(-(-np.arange(1, num_logs + 1) * run.updates // num_logs)) for run in runs]
     counts = list(map(len, logged))
     residuals = [run.params.residuals[sweeps - 1] for run, sweeps in zip(runs, logged, strict=True)]
-    identity = {name: np.repeat(column, counts) for name, column in identity_columns(grid).items()}
+    columns = identity_columns([variant.hyperparameters for variant in grid.variants], grid.seeds)
+    identity = {name: np.repeat(column, counts) for name, column in columns.items()}
     return identity | {"updates": np.concatenate(logged), "residual": np.concatenate(residuals)}

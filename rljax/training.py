@@ -1,16 +1,22 @@
 """`rljax.train`: a sweep from its settings to its results."""
 
 import contextlib
+import dataclasses
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+import jax
 
 from rljax import envs
 from rljax.errors import InputError
 from rljax.files import user_path
-from rljax.io import plots, signals
+from rljax.io import config, plots, signals
 from rljax.io.folder import RunFolder
 from rljax.settings import cleaned
+from rljax.sweep import team
 from rljax.sweep.grid import Grid
 from rljax.sweep.layout import count_cores
 from rljax.sweep.options import Budget, Resources
@@ -39,6 +45,8 @@ def train(
 ) -> Result:
     """Trains one run for each seed and each combination of swept values, on every core or device.
 
+    After `rljax.join_cluster`, every process makes the same call and gets the whole result.
+
     Args:
         agent: The algorithm and its hyperparameters.
         env: An environment, or a name for `rljax.envs.make`.
@@ -52,7 +60,7 @@ def train(
             for a checkpoint.
         resume: Goes on from the checkpoint in `out`, or starts afresh if there is none yet.
         env_name: What the run folder calls the environment.
-        callback: Receives a `Report` after each chunk of training.
+        callback: Receives a `Report` after each chunk of training, in the first process.
         checkpoint_seconds: Seconds between checkpoints, or more if saving would take over 5%.
         max_memory_gb: Memory for the runs in one wave; by default a third of the device's.
         vmap_width: Runs that are vmapped together; by default 1 on a CPU, and all on a GPU.
@@ -60,34 +68,45 @@ def train(
     Raises:
         InputError: If a setting or the run folder cannot be used.
     """
-    if resume and out is None:
-        raise InputError("resume needs the run folder: pass out")
-    if isinstance(env, str):
-        env_name, env = env_name or env, envs.make(env)
-    budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
-    resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
-    runner = Runner(Grid(agent, env, seeds, sweep or {}), budget, resources)
-    with contextlib.closing(runner.grid.env):
-        if out is not None:
-            name = env_name or type(env).__name__
-            folder = RunFolder(user_path(out), runner, name, resources.checkpoint_seconds)
-            return _train_into(folder, runner, resume, callback or (lambda _: None))
-        for report in runner.chunks():
-            if callback:
-                callback(report)
-        return runner.result()
+    with team.failing_together():
+        if resume and out is None:
+            raise InputError("resume needs the run folder: pass out")
+        if isinstance(env, str):
+            env_name, env = env_name or envs.full_name(env), envs.make(env)
+        budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
+        resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
+        grid = Grid(agent, env, seeds, sweep or {})
+        if jax.process_count() > 1:
+            _require_agreement(config.settings(grid, budget) | dataclasses.asdict(resources))
+        runner = Runner(grid, budget, resources)
+        notify = callback if callback and team.is_leader() else lambda _: None
+        with contextlib.closing(grid.env):
+            if (path := team.from_leader(None if out is None else str(user_path(out)))) is not None:
+                folder = RunFolder(Path(path), runner, env_name or config.name_env(grid.env))
+                return _train_into(folder, runner, resume, notify)
+            for report in runner.chunks():
+                notify(report)
+            return runner.result()
+
+
+def _require_agreement(settings: config.Config) -> None:
+    first, *others = map(json.loads, team.exchange(json.dumps(settings)))
+    for number, other in enumerate(others, 1):
+        if changes := config.differences(first, other):
+            raise InputError(f"process {number} has other settings than process 0: {changes[0]}")
 
 
 def _train_into(
     folder: RunFolder, runner: Runner, resume: bool, callback: Callable[[Report], object]
 ) -> Result:
-    with signals.deferred() as stop_requested, folder.opened(resume):
+    with signals.deferred() as received, folder.opened(resume):
         for chunk, report in enumerate(runner.chunks()):
             if chunk == 0 and len(runner.blocks) < count_cores():
                 plots.preload()
             folder.log(report.rows)
             callback(report)
-            if stop_requested:
+            if stops := max(team.exchange(received[:1])):
+                received += stops  # So that every process ends alike.
                 break
         result = runner.result()
         folder.close(result)

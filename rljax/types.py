@@ -90,6 +90,13 @@ class Environment(Configurable):
         fresh, obs = self.reset(key)
         return trees.select(is_due, fresh, state), obs
 
+    def render(self, state: PyTree) -> Any:
+        """A picture for GIFs, as `[height, width, 3]` bytes, from a state of NumPy arrays.
+
+        None leaves it to rljax, which draws its own environments and any other's observation.
+        """
+        return None
+
     def close(self) -> None:
         """Frees whatever is held outside JAX. The environment can still be used afterwards."""
 

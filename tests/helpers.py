@@ -93,9 +93,13 @@ def assert_same_runs(first, second):
         jax.tree.map(np.testing.assert_array_equal, a.params, b.params)
 
 
-def assert_same_results(first, second):
+def assert_same_results(first, second, in_order=True):
+    def rows(metrics):
+        order = slice(None) if in_order else np.lexsort([metrics["step"], metrics["run"]])
+        return {name: column[order] for name, column in metrics.items()}
+
     assert_same_runs(first.runs, second.runs)
-    np.testing.assert_equal(first.metrics, second.metrics)
+    np.testing.assert_equal(rows(first.metrics), rows(second.metrics))
 
 
 def contents(folder):

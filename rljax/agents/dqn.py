@@ -63,6 +63,18 @@ class DQN(DQNSettings):
             state = state._replace(target_params=target_params)
         return state, metrics
 
+    def td_loss(
+        self, q_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, q_t: Array, selector: Array
+    ) -> Array:
+        """Each transition's loss, `[B]`, under the scalar head. Override it to try your own.
+
+        Values are `[B, A]`: `q_t` is the target network's, and `selector` picks the next action.
+        """
+        error = losses.double_q_learning(q_tm1, a_tm1, r_t, discount_t, q_t, selector)
+        if self.loss == "huber":
+            return losses.huber_loss(error, self.huber_delta)
+        return losses.l2_loss(error)
+
     def _learn_from_replay(
         self, key: Array, context: Context, state: DQNState
     ) -> tuple[DQNState, Metrics]:
@@ -143,7 +155,7 @@ class DQN(DQNSettings):
             return heads.Categorical(*self.return_range(env), self.num_atoms)
         if self.head == "quantile":
             return heads.Quantile(self.huber_delta, self.num_atoms)
-        return heads.Scalar(self.huber_delta if self.loss == "huber" else None)
+        return heads.Scalar(self.td_loss)
 
 
 class Rainbow(DQN):

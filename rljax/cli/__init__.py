@@ -1,4 +1,4 @@
-"""The command line of every training script."""
+"""The command line of every script."""
 
 from rljax.cli.family import ATARI, FINITE, MUJOCO, Presets
 from rljax.cli.script import main

@@ -1,12 +1,14 @@
 """How a script ends when it cannot finish: one line, and no traceback."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from rljax.errors import InputError
+from rljax.sweep.team import LostProcessError
 
 
 class _Terminated(KeyboardInterrupt):
@@ -24,7 +26,10 @@ def short_errors(advice_if_interrupted: str = "") -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        if isinstance(error, LostProcessError):
+            sys.stdout.flush()
+            os._exit(1)  # JAX's exit handler would wait for that process, and then abort.
         sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt as stop:
         print(f"Interrupted. {advice_if_interrupted}".strip(), file=sys.stderr)

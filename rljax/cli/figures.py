@@ -5,8 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from rljax.cli.errors import short_errors
-from rljax.cli.flags import HELP_FLAGS, Flags, out_folder
+from rljax.cli.flags import Flags, out_folder
+from rljax.errors import InputError
 from rljax.figures import FIGURES, TEXTBOOK
+from rljax.files import make_folder
 from rljax.io import plots
 from rljax.process import tune_process
 from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
@@ -30,17 +32,16 @@ class Command:
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Saves each chosen figure as a PNG file."""
-    argv, flags = argv or sys.argv, Flags()
-    flags.define("Draws figures", Command)
+    flags = Flags()
+    flags.define("Flags", Command)
     with short_errors():
-        command = build(Command, flags.parse(argv))
-        if HELP_FLAGS.intersection(argv):
-            print(flags.help({}).lstrip())
-            sys.exit(0)
-        folder = out_folder(command.out)
+        given, leftover = flags.parse_tool(argv or sys.argv, "Draws figures.")
+        if leftover:
+            raise InputError(f"unexpected argument {leftover[0]!r}; use --figure=NAME")
+        command = build(Command, given)
+        folder = make_folder(out_folder(command.out))
         names = list(_SETS.get(command.figure, [command.figure]))
         tune_process(one_thread_per_run=all(name in TEXTBOOK for name in names))
-        folder.mkdir(parents=True, exist_ok=True)
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
         for name in names:
             plots.save(FIGURES[name](command.seed, **count), folder / f"{name}.png")

@@ -1,7 +1,10 @@
 """absl flags generated from settings, and their `--help`."""
 
+import datetime
 import re
+import secrets
 import shutil
+import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +17,8 @@ from rljax.files import user_path
 from rljax.settings import Setting, settings_of
 
 HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
+RUNS = Path("runs")
+ENV_PARAM = Setting("env_param", None, list, doc="NAME=VALUE sets an environment's parameter.")
 
 
 class Flags:
@@ -42,6 +47,19 @@ class Flags:
 
     def parse(self, argv: Sequence[str]) -> dict[str, Any]:
         """Returns the flags that were given, each as its field's type."""
+        given, leftover = self._parse(argv)
+        if leftover:
+            raise InputError(f"unexpected argument {leftover[0]!r}; flags are written --name=value")
+        return given
+
+    def parse_tool(self, argv: Sequence[str], usage: str) -> tuple[dict[str, Any], list[str]]:
+        """Returns the flags and the other arguments, unless it prints the help and exits."""
+        if HELP_FLAGS.intersection(argv):
+            print(usage, self.help({}), sep="\n")
+            sys.exit(0)
+        return self._parse(argv)
+
+    def _parse(self, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
         try:
             _, *leftover = self._values([arg for arg in argv if arg not in HELP_FLAGS])
         except flags.UnrecognizedFlagError as error:
@@ -49,15 +67,13 @@ class Flags:
             raise unknown("flag", f"--{error.flagname}", known) from None
         except (flags.Error, UnicodeError) as error:
             raise InputError(str(error).removeprefix("ERROR:: ")) from None
-        if leftover:
-            raise InputError(f"unexpected argument {leftover[0]!r}; flags are written --name=value")
         given = {
             name: self._values[name].value for name in self._settings if self._values[name].present
         }
         return {
             name: self._settings[name].parse(value) if isinstance(value, str) else value
             for name, value in given.items()
-        }
+        }, leftover
 
     def help(self, defaults: Mapping[str, Any]) -> str:
         """Lists every flag with its default, which `defaults` may replace."""
@@ -97,11 +113,16 @@ def out_folder(text: str) -> Path:
     return user_path(text)
 
 
-def split_assignments(flag: str, texts: Sequence[str]) -> dict[str, str]:
+def new_folder(stem: str) -> Path:
+    """A name under runs/. Its last part keeps jobs that start in the same second apart."""
+    return RUNS / f"{stem}-{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def split_assignments(flag: str, texts: Sequence[str], name: str = r"[\w.]+") -> dict[str, str]:
     """Reads the `NAME=VALUE` texts of a repeatable flag."""
     assignments: dict[str, str] = {}
     for text in texts:
-        match = re.fullmatch(r"\s*([\w.]+)\s*=(.+)", text)
+        match = re.fullmatch(rf"\s*({name})\s*=(.+)", text)
         if not match:
             raise InputError(f"--{flag} needs NAME=VALUE, not {text!r}")
         if match[1] in assignments:

@@ -5,17 +5,14 @@ A flag beats a resumed run's saved setting, which beats a preset, which beats a 
 
 import ast
 import dataclasses
-import datetime
 import re
-import secrets
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rljax import envs
 from rljax.cli.family import Family
-from rljax.cli.flags import out_folder, split_assignments
+from rljax.cli.flags import RUNS, new_folder, out_folder, split_assignments
 from rljax.envs.registry import is_passed_on
 from rljax.errors import InputError
 from rljax.io import config
@@ -32,8 +29,6 @@ from rljax.sweep.grid import Grid, find_swept
 from rljax.sweep.options import Budget, Resources
 from rljax.types import Agent, Environment
 
-_RUNS = Path("runs")
-
 
 @dataclasses.dataclass(frozen=True)
 class Command:
@@ -46,6 +41,17 @@ class Command:
     resume: bool = setting(
         False, "Goes on from the checkpoint in --out, or else in the newest such run under runs/."
     )
+    tensorboard: bool = setting(False, "Also logs to the run folder's tensorboard/.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cluster:
+    """The flags that share a sweep among processes."""
+
+    distributed: bool = setting(False, "Shares the runs among the tasks of srun or mpirun.")
+    coordinator: str | None = setting(None, "Without those, HOST:PORT of process 0.")
+    num_processes: int | None = setting(None, "And how many processes there are.", POSITIVE)
+    process_id: int | None = setting(None, "And this one's number, from 0.", NON_NEGATIVE)
 
 
 class Request(NamedTuple):
@@ -57,6 +63,7 @@ class Request(NamedTuple):
     env_name: str
     out: Path
     resume: bool
+    tensorboard: bool
 
 
 def resolve(family: Family, given: dict[str, Any]) -> Request:
@@ -73,9 +80,7 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     algorithm = family.pick(given.get("algorithm"), saved.get("agent", {}).get("class"))
     agent_class = family.algorithms[algorithm]
     _refuse_flags_of_others(family, algorithm, given)
-    texts = split_assignments("env_param", given.get("env_param", []))
-    passed_on = [name for name in texts if is_passed_on(env_name, name)]
-    env = envs.make(env_name, **{name: _literal(texts.pop(name)) for name in passed_on})
+    env = make_env(env_name, given.get("env_param", []), saved)
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
     values = {
@@ -86,11 +91,6 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     command, agent = build(Command, values), build(agent_class, values)
     budget, resources = build(Budget, values), build(Resources, values)
 
-    changes = _spelled(type(env), saved.get("env", {}))
-    for name, text in texts.items():
-        changes[name] = find_setting(env, name).parse(text)
-    env = cleaned(env, **changes)
-
     seeds = range(command.seed, command.seed + command.num_seeds)
     if saved and not {"seed", "num_seeds"} & given.keys():
         seeds = saved["seeds"]
@@ -100,7 +100,18 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     grid = Grid(agent, env, seeds, sweep)
     grid.refuse_unused(given)
     out = out or _default_folder(grid, budget, env_name, resume)
-    return Request(grid, budget, resources, env_name, out, resume)
+    return Request(grid, budget, resources, env_name, out, resume, command.tensorboard)
+
+
+def make_env(name: str, assignments: list[str], saved: config.Config) -> Environment:
+    """An environment with `--env_param`'s values, over any that were saved for it."""
+    name, texts = envs.full_name(name), split_assignments("env_param", assignments)
+    passed_on = [parameter for parameter in texts if is_passed_on(name, parameter)]
+    env = envs.make(name, **{parameter: _literal(texts.pop(parameter)) for parameter in passed_on})
+    changes = config.spelled(type(env), saved["env"]) if saved.get("env_name") == name else {}
+    for parameter, text in texts.items():
+        changes[parameter] = find_setting(env, parameter).parse(text)
+    return cleaned(env, **changes)
 
 
 def _literal(text: str) -> Any:
@@ -128,18 +139,9 @@ def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, A
     seeds = {"seed": saved["seeds"][0], "num_seeds": len(saved["seeds"])}
     return (
         seeds
-        | _spelled(Budget, saved)
-        | _spelled(agent_class, saved["agent"] if same_agent else {})
+        | config.spelled(Budget, saved)
+        | config.spelled(agent_class, saved["agent"] if same_agent else {})
     )
-
-
-def _spelled(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The saved fields that flags could have set."""
-    return {
-        name: saved[name]
-        for name, field in settings_of(cls).items()
-        if field.kind and name in saved and (not field.choices or saved[name] in [*field.choices])
-    }
 
 
 def _parse_sweep(agent: Agent, env: Environment, texts: list[str]) -> dict[str, list[Any]]:
@@ -154,11 +156,10 @@ def _default_folder(grid: Grid, budget: Budget, env_name: str, resume: bool) -> 
     stem = re.sub(r"[^\w.-]+", "_", f"{type(grid.agent).__name__.lower()}-{env_name}")[:100]
     if resume:
         wanted = config.settings(grid, budget)
-        for path in sorted(_RUNS.glob(f"{stem}-*/{config.FILE_NAME}"), reverse=True):
+        for path in sorted(RUNS.glob(f"{stem}-*/{config.FILE_NAME}"), reverse=True):
             try:
                 if not config.differences(config.read(path.parent), wanted):
                     return path.parent
             except InputError as error:
                 print(f"warning: {error}", file=sys.stderr)
-    # The last part keeps jobs that start in the same second apart.
-    return _RUNS / f"{stem}-{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return new_folder(stem)

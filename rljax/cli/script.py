@@ -1,25 +1,37 @@
 """A training script's whole life: flags, training, and the closing table."""
 
+import contextlib
 import dataclasses
 import inspect
+import io
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from rljax import envs
 from rljax.agents.linear.base import Incremental
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
-from rljax.cli.flags import HELP_FLAGS, Flags
-from rljax.cli.request import Command, Request, resolve
-from rljax.io import terminal, values
-from rljax.process import tune_process
-from rljax.settings import Setting
+from rljax.cli.flags import ENV_PARAM, HELP_FLAGS, Flags
+from rljax.cli.request import Cluster, Command, Request, resolve
+from rljax.errors import InputError
+from rljax.io import tensorboard, terminal, values
+from rljax.process import join_cluster, tune_process
+from rljax.settings import Setting, build
 from rljax.solving import Solver, solve
+from rljax.sweep import team
 from rljax.sweep.options import Budget, Resources
-from rljax.sweep.results import Result
+from rljax.sweep.results import Report, Result
 from rljax.training import train
 from rljax.types import Agent
+
+_SWEEP = Setting(
+    "sweep",
+    None,
+    list,
+    doc="NAME=V1,V2 runs every value with every seed. NAME is a flag of the agent, or env.NAME a "
+    "parameter of the environment. Repeat it for a grid. Write layers as 64x64,128x128.",
+)
 
 
 def main(
@@ -27,6 +39,7 @@ def main(
     presets: Presets | None = None,
     *,
     env: str = "CartPole-v1",
+    callback: Callable[[Report], object] | None = None,
     argv: Sequence[str] | None = None,
 ) -> Result:
     """Trains an agent as the command line asks.
@@ -38,6 +51,7 @@ def main(
             algorithm's or a flag's `name=value`.
             `*` stands for any text and `|` for "or". Later entries win.
         env: The default for `--env`.
+        callback: Receives a `Report` after each chunk of training, as a tracker needs.
         argv: The program's name and its flags; by default `sys.argv`.
     """
     algorithms = agent if isinstance(agent, Mapping) else {agent.__name__: agent}
@@ -47,10 +61,16 @@ def main(
         if HELP_FLAGS.intersection(argv):
             _print_help(family, given)
             sys.exit(0)
-        request = resolve(family, given)
-        tune_process(one_thread_per_run=isinstance(request.grid.agent, Incremental))
-        result = (_solve if isinstance(request.grid.agent, Solver) else _train)(request)
-        values.print_values(result)
+        cluster = build(Cluster, given)
+        if cluster != Cluster():
+            join_cluster(cluster.coordinator, cluster.num_processes, cluster.process_id)
+        with team.failing_together():
+            request = resolve(family, given)
+            tune_process(one_thread_per_run=isinstance(request.grid.agent, Incremental))
+            with contextlib.redirect_stdout(sys.stdout if team.is_leader() else io.StringIO()):
+                is_solver = isinstance(request.grid.agent, Solver)
+                result = _solve(request) if is_solver else _train(request, callback)
+                values.print_values(result)
         return result
 
 
@@ -60,17 +80,13 @@ def _define_flags(family: Family, agents: Iterable[type[Agent]]) -> Flags:
         doc = "The agent. With it, --help lists that agent's flags."
         flags.add("The runs", Setting("algorithm", None, str, doc=doc, choices=family.algorithms))
     flags.define("The runs", Command)
-    for name, doc in {
-        "sweep": "NAME=V1,V2 runs every value with every seed. NAME is a flag of the agent, or "
-        "env.NAME a parameter of the environment. Repeat it for a grid. Write layers as "
-        "64x64,128x128.",
-        "env_param": "NAME=VALUE sets an environment's parameter.",
-    }.items():
-        flags.add("The runs", Setting(name, None, list, doc=doc))
+    flags.add("The runs", _SWEEP)
+    flags.add("The runs", ENV_PARAM)
     flags.define("The runs", Budget)
     for agent in agents:
         flags.define("The agent", agent)
     flags.define("The machine", Resources)
+    flags.define("Several machines", Cluster)
     return flags
 
 
@@ -92,6 +108,8 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
 
 
 def _solve(request: Request) -> Result:
+    if request.tensorboard:
+        raise InputError("dynamic programming takes no steps to log in TensorBoard")
     grid = request.grid
     print(f"{type(grid.agent).__name__} on {request.env_name}, in {request.out}", flush=True)
     result = solve(grid, request.budget, request.out, request.resume, request.env_name)
@@ -99,15 +117,18 @@ def _solve(request: Request) -> Result:
     return result
 
 
-def _train(request: Request) -> Result:
-    grid = request.grid
+def _train(request: Request, callback: Callable[[Report], object] | None) -> Result:
+    grid, stack, listeners = request.grid, contextlib.ExitStack(), [callback] if callback else []
+    if request.tensorboard:
+        tensorboard.require_few(len(grid.runs))
+        listeners.append(stack.enter_context(tensorboard.TensorBoard(request.out / "tensorboard")))
     runs = f"{len(grid.runs):,} run{'s' * (len(grid.runs) > 1)}"
     print(
         f"{type(grid.agent).__name__} on {request.env_name}: "
         f"{runs} of {request.budget.total_steps:,} steps, in {request.out}",
         flush=True,
     )
-    with terminal.showing_progress() as show:
+    with stack, terminal.showing_progress() as show:
         result = train(
             grid.agent,
             grid.env,
@@ -116,7 +137,7 @@ def _train(request: Request) -> Result:
             out=request.out,
             resume=request.resume,
             env_name=request.env_name,
-            callback=show,
+            callback=lambda report: [listen(report) for listen in (show, *listeners)],
             **dataclasses.asdict(request.budget),
             **dataclasses.asdict(request.resources),
         )

@@ -76,6 +76,16 @@ def full_name(name: str) -> str:
     return f"gymnasium:{name}" if name.startswith("ALE/") else _ALIASES.get(name, name)
 
 
+def names_a_module(name: str) -> bool:
+    """Whether making this environment imports a module that the name picks."""
+    prefix, _, rest = name.partition(":")
+    return ":" in rest if prefix in _LIBRARIES else ":" in name and not _is_file(name)
+
+
+def _is_file(name: str) -> bool:
+    return Path(name).suffix.lower() in _FILES
+
+
 def is_passed_on(name: str, parameter: str) -> bool:
     """Whether a parameter is for the library that makes the environment, and not rljax's own."""
     return name.partition(":")[0] in _LIBRARIES and parameter not in settings_of(FiniteMDP)
@@ -99,7 +109,7 @@ def _make(name: str, options: dict[str, Any]) -> Environment:
     if colon and prefix in _LIBRARIES:
         return _LIBRARIES[prefix](rest, **options)
     path = user_path(name)
-    if path.suffix.lower() in _FILES:
+    if _is_file(name):
         try:
             return _FILES[path.suffix.lower()](path)
         except InputError as error:

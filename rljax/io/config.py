@@ -3,22 +3,34 @@
 import dataclasses
 import importlib.metadata
 import json
+import math
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import rljax
-from rljax.describe import describe
+from rljax import envs
+from rljax.describe import describe, label
 from rljax.errors import InputError
-from rljax.sweep.grid import Grid
+from rljax.settings import settings_of
+from rljax.sweep.grid import MAX_RUNS, Grid
 from rljax.sweep.options import Budget
+from rljax.types import Environment
 
 FORMAT_VERSION = 1
 FILE_NAME = "config.json"
 
-PARTS = {"env_name": str, "agent": dict, "env": dict, "seeds": list, "sweep": list}
+_PARTS = {
+    "env_name": str,
+    "agent": dict,
+    "env": dict,
+    "seeds": list,
+    "sweep": list,
+    "total_steps": int,
+}
 
 Config = dict[str, Any]
 
@@ -47,7 +59,8 @@ def build(grid: Grid, budget: Budget, env_name: str) -> Config:
         "device": {
             "platform": device.platform,
             "kind": device.device_kind,
-            "count": jax.local_device_count(),
+            "count": jax.device_count(),
+            "processes": jax.process_count(),
         },
     }
 
@@ -55,19 +68,48 @@ def build(grid: Grid, budget: Budget, env_name: str) -> Config:
 def read(folder: Path) -> Config:
     """Reads a run folder's config."""
     path = folder / FILE_NAME
+    if not path.is_file():
+        raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}")
     try:
         config = json.loads(path.read_bytes())
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was saved by a newer rljax; upgrade to open it")
-        whole = all(isinstance(config[name], kind) for name, kind in PARTS.items())
-        whole &= bool(config["seeds"]) and all(
-            axis["name"] and axis["values"] for axis in config["sweep"]
-        )
+        whole = all(isinstance(config[name], kind) for name, kind in _PARTS.items())
+        whole &= all(isinstance(seed, int) for seed in config["seeds"])
+        whole &= all(isinstance(axis["name"], str) for axis in config["sweep"])
+        variants = math.prod(len(axis["values"]) for axis in config["sweep"])
+        whole &= 0 < variants * len(config["seeds"]) <= MAX_RUNS
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         whole = False
     if not whole:
         raise InputError(f"{path} is damaged, or is not an rljax config")
     return config
+
+
+def digest(saved: Config) -> str:
+    """A short text for the settings, which ties a checkpoint to its folder."""
+    return label([saved[name] for name in _PARTS])
+
+
+def spelled(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The saved fields that flags could have set."""
+    return {
+        name: saved[name]
+        for name, field in settings_of(cls).items()
+        if field.kind and name in saved and (not field.choices or saved[name] in [*field.choices])
+    }
+
+
+def name_env(env: Environment) -> str:
+    """What to call an environment that came without a name: its ID, or the nearest built-in."""
+    described = describe(env)
+    if library := getattr(env, "library", None):
+        return f"{library}:{described['recipe'][0]}"
+    alike = {name: like for name in envs.names() if type(like := envs.make(name)) is type(env)}
+    changes = {name: differences(describe(like), described) for name, like in alike.items()}
+    # Another map or table is another task, and other physics is not.
+    names = [n for n in alike if not any(c.startswith(("map", "source")) for c in changes[n])]
+    return min(names, key=lambda name: len(changes[name]), default=type(env).__name__)
 
 
 def differences(saved: Config, wanted: Config, prefix: str = "") -> list[str]:

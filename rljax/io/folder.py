@@ -11,19 +11,19 @@ import filelock
 import numpy as np
 
 from rljax import files
-from rljax.describe import describe, label
+from rljax.describe import describe
 from rljax.errors import InputError
-from rljax.io import config, plots, value_plots, values
+from rljax.io import checkpoint, config, plots, value_plots, values
 from rljax.io.tables import to_csv
-from rljax.sweep import snapshot
+from rljax.sweep import snapshot, team
 from rljax.sweep.history import Table
 from rljax.sweep.results import Result
 from rljax.sweep.runner import Runner
 
-CHECKPOINT, METRICS, SUMMARY = "checkpoint.npz", "metrics.csv", "summary.json"
+CHECKPOINT, METRICS, SUMMARY = checkpoint.FILE_NAME, "metrics.csv", "summary.json"
 Q_TABLES, CURVE, VALUES = "q.npy", "learning_curve.png", "values.png"
 _LOCK = ".lock"
-_MAX_SHARE_OF_TIME_SAVING = 0.05
+_MAX_SHARE_SAVING = 0.05
 
 
 def check(path: Path, wanted: config.Config, resume: bool) -> None:
@@ -75,68 +75,65 @@ def write_results(
 
 
 class RunFolder:
-    """Keeps one runner's files up to date."""
+    """Keeps one runner's files up to date. Of several processes, the leader does the writing."""
 
-    def __init__(
-        self, path: Path, runner: Runner, env_name: str, checkpoint_seconds: float
-    ) -> None:
+    def __init__(self, path: Path, runner: Runner, env_name: str) -> None:
         self.path, self._runner, self._env_name = path, runner, env_name
-        self._checkpoint_seconds = checkpoint_seconds
+        self._run_id = ""
         self._next_checkpoint: float | None = None
 
     @contextlib.contextmanager
     def opened(self, resume: bool) -> Iterator[None]:
-        """Claims the folder for this process, and starts a run in it or restores one."""
-        with claimed(self.path, config.settings(self._runner.grid, self._runner.budget), resume):
-            self._begin()
+        """Claims the folder, and starts a run in it or restores one."""
+        runner = self._runner
+        claim = claimed(self.path, config.settings(runner.grid, runner.budget), resume)
+        with claim if team.is_leader() else contextlib.nullcontext():
+            self._run_id, is_begun = team.from_leader(team.is_leader() and self._begin())
+            if is_begun:
+                snapshot.restore(
+                    runner, functools.partial(checkpoint.read, self.path, self._run_id)
+                )
+            self.path.mkdir(parents=True, exist_ok=True)
+            team.exchange(None)  # So that a folder which any process refuses stays as it was.
+            if team.is_leader():
+                self._rewrite_metrics()
             yield
 
     def log(self, rows: Table) -> None:
         """Appends rows of metrics, and saves a checkpoint if one is due."""
-        with (self.path / METRICS).open("ab") as file:
-            file.write(to_csv(rows))
-        now = time.monotonic()
-        self._next_checkpoint = self._next_checkpoint or now + self._checkpoint_seconds
-        if now >= self._next_checkpoint and not self._runner.done:
-            self._save_checkpoint()
+        if team.is_leader():
+            with files.naming_errors(self.path / METRICS), (self.path / METRICS).open("ab") as file:
+                file.write(to_csv(rows))
+        now, interval = time.monotonic(), self._runner.resources.checkpoint_seconds
+        self._next_checkpoint = self._next_checkpoint or now + interval
+        if team.from_leader(now >= self._next_checkpoint and not self._runner.done):
+            checkpoint.save(self.path, self._runner, self._run_id)
             cost = time.monotonic() - now
-            pause = max(self._checkpoint_seconds, cost / _MAX_SHARE_OF_TIME_SAVING)
-            self._next_checkpoint = now + pause
+            # With no interval, the user has asked for every chunk at any cost.
+            self._next_checkpoint = now + (interval and max(interval, cost / _MAX_SHARE_SAVING))
 
     def close(self, result: Result) -> None:
         """Saves the checkpoint and the results of a finished or interrupted sweep."""
-        self._save_checkpoint()
-        write_results(self.path, result, self._env_name, plots.learning_curves)
+        checkpoint.save(self.path, self._runner, self._run_id)
+        if team.is_leader():
+            write_results(self.path, result, self._env_name, plots.learning_curves)
 
-    def _begin(self) -> None:
-        runner = self._runner
-        if (self.path / CHECKPOINT).exists():
-            arrays = files.read_arrays(self.path / CHECKPOINT)
-            if str(arrays.get("run_id")) != self._run_id:
-                raise InputError(f"{self.path / CHECKPOINT} is from another run than its config")
-            snapshot.restore(runner, arrays)
-        elif (self.path / SUMMARY).exists():
-            raise InputError(
-                f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
-            )
-        else:
-            content = config.build(runner.grid, runner.budget, self._env_name)
+    def _begin(self) -> list[Any]:
+        """Writes the config of a new run. Returns its digest, and whether there is a checkpoint."""
+        is_begun = (self.path / CHECKPOINT).exists()
+        if not is_begun:
+            if (self.path / SUMMARY).exists():
+                raise InputError(
+                    f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
+                )
+            content = config.build(self._runner.grid, self._runner.budget, self._env_name)
             files.write_json(self.path / config.FILE_NAME, content)
-        # Rows that were logged after the checkpoint will come again, so the file starts over.
+        return [config.digest(config.read(self.path)), is_begun]
+
+    def _rewrite_metrics(self) -> None:
+        """Rows that were logged after the checkpoint will come again, so the file starts over."""
+        history, size = self._runner.history, self._runner.layout.wave_size
         with files.replacing(self.path / METRICS) as file:
-            file.write(to_csv(runner.history.table(slice(0)), header=True))
-            size = runner.layout.wave_size
-            for first in range(0, runner.wave.stop, size):
-                file.write(to_csv(runner.history.table(slice(first, first + size))))
-
-    @functools.cached_property
-    def _run_id(self) -> str:
-        """A digest of the saved settings, which ties a checkpoint to its folder."""
-        saved = config.read(self.path)
-        return label([saved[name] for name in config.PARTS])
-
-    def _save_checkpoint(self) -> None:
-        with files.replacing(self.path / CHECKPOINT) as file:
-            np.savez(
-                file, allow_pickle=False, run_id=self._run_id, **snapshot.capture(self._runner)
-            )
+            file.write(to_csv(history.table(slice(0)), header=True))
+            for first in range(0, self._runner.wave.stop, size):
+                file.write(to_csv(history.table(slice(first, first + size))))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_LEGEND_ENTRIES = 20
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 
 
 def preload() -> None:
@@ -23,36 +24,65 @@ def preload() -> None:
 
 
 def new_figure(
-    columns: int = 1, width: float = 5.5, height: float = 4, **options: Any
+    columns: int = 1, width: float = 5.5, height: float = 4, rows: int = 1, **options: Any
 ) -> tuple["Figure", Any]:
-    """A figure and its row of axes, made without pyplot's global state."""
+    """A figure and its axes, each of the given size, made without pyplot's global state."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(width * columns, height), dpi=120, layout="constrained")
-    axes = figure.subplots(1, columns, squeeze=False, **options)[0]
+    figure = Figure(figsize=(width * columns, height * rows), dpi=120, layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, **options).ravel()
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def save(figure: "Figure", path: Path) -> None:
+def save(figure: "Figure", path: Path, **options: Any) -> None:
     """Writes a picture atomically, in the format that its suffix names."""
-    # A user's label may hold a character that the font lacks.
-    with files.replacing(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(file, format=path.suffix[1:])
+    import matplotlib
+
+    # Publishers refuse the Type 3 fonts that are the default.
+    with (
+        files.replacing(path) as file,
+        matplotlib.rc_context({"pdf.fonttype": 42}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph")  # The font may lack a character of a user's.
+        figure.savefig(file, format=path.suffix[1:], **options)
+
+
+def plain(text: str) -> str:
+    """A user's text, such that Matplotlib does not read it as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def colours(count: int) -> list[Any]:
+    """Distinct colours. Up to seven are Okabe and Ito's, which suit colour-blind readers."""
+    from matplotlib import colormaps
+
+    if count <= len(_COLOURS):
+        return _COLOURS[:count]
+    return list(colormaps["turbo"](np.linspace(0.03, 0.97, count)))
+
+
+def add_legend(figure: "Figure", styles: dict[str, dict[str, Any]]) -> None:
+    """Names each style of line below the axes, in as many columns as fit."""
+    from matplotlib.lines import Line2D
+
+    entry_inches = 0.7 + 0.07 * max(map(len, styles))
+    columns = max(1, min(len(styles), int(figure.get_figwidth() / entry_inches)))
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    options: Any = {"loc": "outside lower center", "frameon": False, "fontsize": 9}
+    figure.legend(handles, list(map(plain, styles)), ncols=columns, **options)
+    height = figure.get_figheight() + 0.1 + 0.19 * -(-len(styles) // columns)
+    figure.set_size_inches(max(figure.get_figwidth(), entry_inches), height)
 
 
 def learning_curves(result: Result, title: str) -> "Figure":
     """Training and evaluation returns: for each variant, the mean and the middle half of seeds."""
-    from matplotlib import colormaps
-
     figure, axes = new_figure(2, width=5, sharex=True, sharey=True)
     variants = result.by_variant()
     seeds = len(result.runs) // len(variants)
-    colours = colormaps["tab10" if len(variants) <= 10 else "turbo"].resampled(
-        max(10, len(variants))
-    )
+    palette = colours(len(variants))
     panels = {"episode_return": "Training, with exploration", "eval_return": "Evaluation"}
     for axis, (column, name) in zip(axes, panels.items(), strict=True):
         for index, runs in enumerate(variants):
@@ -61,7 +91,7 @@ def learning_curves(result: Result, title: str) -> "Figure":
             if diverged := sum(run.status == "diverged" for run in runs):
                 text = f"{text} ({diverged} of {seeds} diverged)".strip()
             marker = "o" if column == "eval_return" or len(steps) == 1 else None
-            draw_band(axis, steps, values, colours(index), label=text, marker=marker)
+            draw_band(axis, steps, values, palette[index], label=text, marker=marker)
         steps_axis(axis).set_title(name)
     axes[0].set_ylabel("Return")
     detail = f": mean and middle half of {seeds} seeds" if seeds > 1 else ""
@@ -84,11 +114,8 @@ def residual_curves(result: Result, title: str) -> "Figure":
 def _labelled(figure: "Figure", axis: Any, title: str) -> "Figure":
     lines = [line for line in axis.lines if not str(line.get_label()).startswith("_")]
     if 0 < len(lines) <= _MAX_LEGEND_ENTRIES:
-        legend = figure.legend(handles=lines, loc="outside lower center", ncols=2, frameon=False)
-        figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
-        for entry in legend.get_texts():
-            entry.set_parse_math(False)
-    figure.suptitle(title, parse_math=False)
+        add_legend(figure, {line.get_label(): {"color": line.get_color()} for line in lines})
+    figure.suptitle(plain(title))
     return figure
 
 

@@ -21,10 +21,10 @@ class Block:
     carry: Carry
 
     def __init__(
-        self, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict
+        self, index: int, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict
     ) -> None:
         """Compiles, unless a like block already has. `placed` shares arrays between blocks."""
-        self.runs, self.group, self.device = runs, group, device
+        self.index, self.runs, self.group, self.device = index, runs, group, device
         self.numbers = np.array([run.number for run in runs])
         self._width = width
         self._padded = [*runs, *[runs[-1]] * (width - len(runs))]
@@ -69,12 +69,10 @@ class Block:
         """The sums for each logging step, `[run, num_logs]`."""
         return self._fetch(self.carry.log)
 
-    def params(self) -> list[PyTree]:
-        """Each run's parameters, on the host."""
-        leaves, structure = jax.tree.flatten(self._fetch(self.carry.state.agent.params))
-        return [
-            jax.tree.unflatten(structure, [x[i] for x in leaves]) for i in range(len(self.runs))
-        ]
+    def params(self) -> list[list[Any]]:
+        """Each run's number, with the leaves of its parameters on the host."""
+        leaves = jax.tree.leaves(self._fetch(self.carry.state.agent.params))
+        return [[run.number, [x[i] for x in leaves]] for i, run in enumerate(self.runs)]
 
     def _fetch(self, tree: PyTree) -> PyTree:
         def fetch(leaf: jax.Array) -> np.ndarray:
@@ -87,14 +85,16 @@ class Block:
 def make_blocks(
     wave: Sequence[Run], groups: Mapping[Variant, Group], layout: Layout, num_seeds: int
 ) -> Iterator[Block]:
-    """Cuts a wave into blocks, and deals them out to the devices."""
+    """Cuts a wave into blocks, deals them out to all devices, and yields this process's."""
     members: dict[Group, list[Run]] = {}
     for run in wave:
         members.setdefault(groups[run.variant], []).append(run)
-    devices = itertools.cycle(jax.local_devices())
+    places = enumerate(itertools.cycle(jax.devices()))
     placed: dict[tuple[int, Any], jax.Array] = {}
     for group, runs in members.items():
         width, size = layout.block_width, len(group.variants) * num_seeds
         width = width if layout.is_padded else min(width, size)
         for first in range(0, len(runs), width):
-            yield Block(runs[first : first + width], width, group, next(devices), placed)
+            index, device = next(places)
+            if device.process_index == jax.process_index():
+                yield Block(index, runs[first : first + width], width, group, device, placed)

@@ -1,33 +1,34 @@
 """What every run has logged so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rljax.describe import label
 from rljax.errors import InputError
+from rljax.sweep import team
 from rljax.sweep.grid import Grid
 from rljax.sweep.layout import require_memory
 
 Table = dict[str, np.ndarray]  # Tidy columns of one length.
 
-_COUNTS = "step", "episodes", "updates"
+COUNTS = "step", "episodes", "updates"
 
 
 class History:
     """Metrics as `[run, logging step]` arrays. A mean of nothing is NaN."""
 
     def __init__(self, grid: Grid, num_logs: int, agent_metrics: Iterable[str]) -> None:
-        names = [*_COUNTS, "episode_return", "episode_length", *agent_metrics, "eval_return"]
-        self._identity = identity_columns(grid)
+        names = [*COUNTS, "episode_return", "episode_length", *agent_metrics, "eval_return"]
+        self._identity = identity_columns([v.hyperparameters for v in grid.variants], grid.seeds)
         if len({*self._identity, *names}) < len(self._identity) + len(names):
             raise InputError(f"a metric's name is taken twice among {[*self._identity, *names]}")
 
         shape = len(grid.runs), num_logs
         require_memory("the table of metrics", 4 * 8 * len(names) * shape[0] * shape[1])
         self.columns = {
-            name: np.zeros(shape, np.int64) if name in _COUNTS else np.full(shape, np.nan, "f4")
+            name: np.zeros(shape, np.int64) if name in COUNTS else np.full(shape, np.nan, "f4")
             for name in names
         }
         self.rows = np.zeros(len(grid.runs), np.int64)  # How many are filled, for each run.
@@ -60,6 +61,15 @@ class History:
         self.columns["eval_return"][runs[scored], row] = scores[scored]
         self.diverged[runs] = ~scored
 
+    def share(self, runs: np.ndarray, rows: slice) -> None:
+        """Gives the other processes the news of these runs, and takes theirs."""
+        columns = {name: column[runs, rows] for name, column in self.columns.items()}
+        news = [runs, columns, self.rows[runs], self.diverged[runs]]
+        for runs, columns, count, diverged in team.exchange(news):
+            self.rows[runs], self.diverged[runs] = count, diverged
+            for name, values in columns.items():
+                self.columns[name][runs, rows] = values
+
     def last(self, name: str, run: int) -> Any:
         """A run's newest value in one column; zero before its first row."""
         return self.columns[name][run, self.rows[run] - 1].item() if self.rows[run] else 0
@@ -76,12 +86,11 @@ class History:
         return identity | {name: column[run, row] for name, column in self.columns.items()}
 
 
-def identity_columns(grid: Grid) -> Table:
-    """Each run's number, seed and swept values."""
-    columns = {"run": np.arange(len(grid.runs)), "seed": np.array([run.seed for run in grid.runs])}
-    for name in grid.axes:
-        cells = [_cell(variant.hyperparameters[name]) for variant in grid.variants]
-        columns[name] = np.repeat(np.array(cells), len(grid.seeds))
+def identity_columns(points: Sequence[Mapping[str, Any]], seeds: Sequence[int]) -> Table:
+    """Each run's number, seed and swept values, given those of each variant."""
+    columns = {"run": np.arange(len(points) * len(seeds)), "seed": np.tile(seeds, len(points))}
+    for name in points[0]:
+        columns[name] = np.repeat(np.array([_cell(point[name]) for point in points]), len(seeds))
     return columns
 
 

@@ -8,12 +8,13 @@ import jax
 import psutil
 
 from rljax.errors import InputError
+from rljax.sweep import team
 from rljax.sweep.groups import Group
 from rljax.sweep.options import Resources
 
 _GB = 1e9
 # The rest is for the programs' scratch space, checkpoints and other processes.
-_SHARE_FOR_STATES = 1 / 3
+SHARE_FOR_STATES = 1 / 3
 
 
 class Layout(NamedTuple):
@@ -39,23 +40,24 @@ def require_memory(what: str, needed: int, available: int | None = None) -> None
 
 def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layout:
     """Makes waves as large as memory allows, and as even as possible."""
-    devices = jax.local_devices()
-    on_cpu = devices[0].platform == "cpu"
-    memory = psutil.virtual_memory().total if on_cpu else devices[0].memory_stats()["bytes_limit"]
+    device, count = jax.local_devices()[0], jax.device_count()
+    on_cpu = device.platform == "cpu"
+    memory = psutil.virtual_memory().total if on_cpu else device.memory_stats()["bytes_limit"]
+    memory = min(team.exchange(memory))
     run_bytes = max(_bytes(group.carry) for group in groups)
     require_memory("one run", run_bytes, memory)
     require_memory("vmap_width", run_bytes * (resources.vmap_width or 1), memory)
     evaluation_bytes = max(_evaluation_bytes(group) for group in groups)
     require_memory("eval_episodes", evaluation_bytes, memory)
 
-    budget = memory * _SHARE_FOR_STATES
+    budget = memory * SHARE_FOR_STATES
     if resources.max_memory_gb is not None:
         budget = resources.max_memory_gb * _GB
         require_memory("one run under max_memory_gb", run_bytes, max(1, int(budget)))
-    fitting = max(1, int(budget // run_bytes)) * (1 if on_cpu else len(devices))
+    fitting = max(1, int(budget // run_bytes)) * (jax.process_count() if on_cpu else count)
     wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
     # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
-    width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / len(devices)))
+    width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / count))
     return Layout(wave_size, width, resources.vmap_width is not None)
 
 

@@ -22,7 +22,9 @@ class Resources:
     """How the machine is used."""
 
     checkpoint_seconds: float = setting(
-        10.0, "Seconds between checkpoints, or more if saving would take over 5%.", NON_NEGATIVE
+        10.0,
+        "Seconds between checkpoints, or more if saving would take over 5%. 0 saves always.",
+        NON_NEGATIVE,
     )
     max_memory_gb: float | None = setting(
         None, "Memory for the runs in one wave; by default a third of the device's.", POSITIVE

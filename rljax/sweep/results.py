@@ -1,13 +1,18 @@
 """What a sweep gives back."""
 
 import dataclasses
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
+import jax
 import numpy as np
 
 from rljax.describe import label
+from rljax.errors import InputError
+from rljax.evaluation import act
 from rljax.sweep.history import Table
-from rljax.types import Agent, Environment, PyTree
+from rljax.types import PyTree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,9 +25,25 @@ class RunResult:
     steps: int
     updates: int
     eval_return: float | None  # The final policy's mean return; None unless finished.
-    params: PyTree = dataclasses.field(repr=False)  # The final parameters; None unless finished.
-    agent: Agent = dataclasses.field(repr=False)
-    env: Environment = dataclasses.field(repr=False)
+    params: PyTree = dataclasses.field(default=None, repr=False)  # None if there are none.
+    agent: Any = dataclasses.field(default=None, repr=False)
+    env: Any = dataclasses.field(default=None, repr=False)
+
+    @functools.cached_property
+    def policy(self) -> Callable[..., Any]:
+        """A pure function from `key, obs, memory` to `action, memory`, without exploration.
+
+        `memory` is None when an episode starts. AlphaZero also needs `env_state`.
+        """
+        params = jax.device_put(self.require_params())
+        return jax.tree_util.Partial(act, self.agent, self.env, params)
+
+    def require_params(self) -> PyTree:
+        """The parameters, or an error that says why there are none."""
+        if self.params is None:
+            cause = "it diverged" if self.status == "diverged" else "none were saved or read"
+            raise InputError(f"the run of seed {self.seed} has no parameters: {cause}")
+        return self.params
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,12 +72,19 @@ class Result:
         first, stop, _ = runs.indices(len(self.runs))
         run, values = self.metrics["run"], self.metrics[column]
         kept = (first <= run) & (run < stop) & ~np.isnan(values)
-        steps, position = np.unique(self.metrics["step"][kept], return_inverse=True)
-        curves = np.full((stop - first, len(steps)), np.nan)
-        curves[run[kept] - first, position] = values[kept]
-        latest = np.maximum.accumulate(~np.isnan(curves) * np.arange(len(steps)), axis=1)
-        ends = np.array([run.steps for run in self.runs[runs]])[:, None]
-        return steps, np.where(steps <= ends, np.take_along_axis(curves, latest, 1), np.nan)
+        ends = [run.steps for run in self.runs[runs]]
+        return align(run[kept] - first, self.metrics["step"][kept], values[kept], ends)
+
+
+def align(
+    run: np.ndarray, step: np.ndarray, value: np.ndarray, ends: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """From tidy columns to the steps, and each run's latest value up to its end: `[run, step]`."""
+    steps, position = np.unique(step, return_inverse=True)
+    curves = np.full((len(ends), len(steps)), np.nan)
+    curves[run, position] = value
+    latest = np.maximum.accumulate(~np.isnan(curves) * np.arange(len(steps)), axis=1)
+    return steps, np.where(steps <= np.c_[ends], np.take_along_axis(curves, latest, 1), np.nan)
 
 
 def variant_label(hyperparameters: dict[str, Any]) -> str:
@@ -69,5 +97,11 @@ class Report(NamedTuple):
 
     steps: int  # Summed over all runs.
     total_steps: int
+    num_runs: int
     train_seconds: float
     rows: Table  # The rows of metrics that this chunk completed; maybe none.
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Each of the rows as a dict of Python values, without its empty cells."""
+        for row in zip(*(column.tolist() for column in self.rows.values()), strict=True):
+            yield {name: x for name, x in zip(self.rows, row, strict=True) if x == x}

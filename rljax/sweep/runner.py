@@ -1,6 +1,7 @@
 """The host loop: it moves every block of a wave forward in short chunks, a thread to a core."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from rljax import host
-from rljax.sweep import layout
+from rljax.sweep import layout, team
 from rljax.sweep.block import Block, make_blocks
 from rljax.sweep.grid import Grid, Run
 from rljax.sweep.groups import group_variants, logging_steps
@@ -43,7 +44,7 @@ class Runner:
 
         self.first_run = 0  # Runs before this one are over.
         self.steps = 0  # How far the current wave has come.
-        self.blocks: list[Block] = []
+        self.blocks: list[Block] = []  # This process's share of it.
         self.final_params: dict[int, PyTree] = {}
 
     @property
@@ -56,6 +57,10 @@ class Runner:
         """The runs that are under way."""
         return slice(self.first_run, self.first_run + self.layout.wave_size)
 
+    def params_shapes(self, number: int) -> PyTree:
+        """The shapes of one run's parameters."""
+        return self.groups[self.grid.runs[number].variant].carry.state.agent.params
+
     def load_wave(self) -> None:
         """Makes the current wave's blocks, still without their state."""
         runs, num_seeds = self.grid.runs[self.wave], len(self.grid.seeds)
@@ -66,7 +71,7 @@ class Runner:
         """Trains to the end. At each report, the state is whole and can be saved."""
         length = _FIRST_CHUNK_STEPS
         while not self.done:
-            if not self.blocks:
+            if not self.steps:
                 self.load_wave()
                 with self._timing("train"):
                     self._each(self.blocks, lambda block: block.start(self.budget.total_steps))
@@ -75,11 +80,14 @@ class Runner:
             rows = self._train(min(start + length, next_eval))
             aim = max(_CHUNK_SECONDS, _CHUNK_SECONDS_PER_BLOCK * len(self.blocks))
             fitting = (self.steps - start) * aim / (time.perf_counter() - started)
-            length = max(1, int(min(fitting, length * _MAX_CHUNK_GROWTH)))
+            with self._timing("train"):  # Waiting for the slowest process is part of it.
+                length = min(team.exchange(max(1, int(min(fitting, length * _MAX_CHUNK_GROWTH)))))
             if self.steps == next_eval:
                 self._evaluate(rows.stop - 1)
+            own = np.concatenate([np.arange(0), *(block.numbers for block in self.blocks)])
+            self.history.share(own, rows)
             table = self.history.table(self.wave, rows)
-            if self.steps == self.budget.total_steps or not self._live_blocks():
+            if self.steps == self.budget.total_steps or self.history.diverged[self.wave].all():
                 self._finish_wave()
             yield self.report(table)
 
@@ -87,7 +95,8 @@ class Runner:
         """How far the whole sweep has come."""
         total = self.budget.total_steps
         steps = self.first_run * total + self.steps * len(self.grid.runs[self.wave])
-        return Report(steps, len(self.grid.runs) * total, self.seconds["train"], rows)
+        count = len(self.grid.runs)
+        return Report(steps, count * total, count, self.seconds["train"], rows)
 
     def result(self) -> Result:
         """The outcome so far. A run that is not over counts as interrupted."""
@@ -125,10 +134,11 @@ class Runner:
             self.history.record_scores(runs, row, *scores)
 
     def _finish_wave(self) -> None:
-        for block in self._live_blocks():
-            for run, params in zip(block.runs, block.params(), strict=True):
-                if not self.history.diverged[run.number]:
-                    self.final_params[run.number] = params
+        own = [pair for block in self._live_blocks() for pair in block.params()]
+        for number, leaves in itertools.chain(*team.exchange(own)):
+            if not self.history.diverged[number]:
+                structure = jax.tree.structure(self.params_shapes(number))
+                self.final_params[number] = jax.tree.unflatten(structure, leaves)
         self.first_run = min(self.wave.stop, len(self.grid.runs))
         self.steps, self.blocks = 0, []
         self.grid.env.close()

@@ -1,29 +1,38 @@
 """A runner's whole state as named arrays, and back."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 
 from rljax.errors import InputError
-from rljax.sweep.layout import Layout
+from rljax.sweep.layout import SHARE_FOR_STATES, Layout
 from rljax.sweep.runner import Runner
 from rljax.types import PyTree
 
+Arrays = Mapping[str, np.ndarray]
 
-def capture(runner: Runner) -> dict[str, Any]:
-    """Names every array that resuming needs. Device arrays are not copied."""
-    trees = {
-        **_bookkeeping(runner),
-        "params": runner.final_params,
-        "blocks": [block.carry for block in runner.blocks],
-    }
-    return {_name(path): _raw(leaf) for path, leaf in jax.tree.leaves_with_path(trees)}
+_PARAMS = "state/agent/params"
 
 
-def restore(runner: Runner, arrays: Mapping[str, np.ndarray]) -> None:
-    """Puts a new runner where a captured one was."""
+def capture_progress(runner: Runner) -> dict[str, Any]:
+    """What every process knows: the position, the metrics, and the finished runs' parameters."""
+    return _named({**_bookkeeping(runner), "params": runner.final_params})
+
+
+def capture_blocks(runner: Runner) -> dict[str, Any]:
+    """The runs that this process has under way. Device arrays are not copied."""
+    blocks = {block.index: block.carry for block in runner.blocks}
+    numbers = {block.index: block.numbers for block in runner.blocks}
+    return _named({"blocks": blocks, "runs": numbers})
+
+
+def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> None:
+    """Puts a new runner where a captured one was. `read` takes a test of the arrays' names."""
+    arrays = read(lambda name: not name.startswith("blocks/"))
     saved = {name: _read(arrays, name, like) for name, like in _bookkeeping(runner).items()}
     history = runner.history
     history.columns.update(saved["metrics"])  # In place, since JAX sorts a dict's keys.
@@ -31,15 +40,38 @@ def restore(runner: Runner, arrays: Mapping[str, np.ndarray]) -> None:
     runner.first_run, runner.steps, *layout = saved["position"].tolist()
     runner.layout = _kept_layout(runner, Layout(*layout))
     runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
-    for run in runner.grid.runs[: runner.first_run]:
-        if not history.diverged[run.number]:
-            like = runner.groups[run.variant].carry.state.agent.params
-            runner.final_params[run.number] = _read(arrays, f"params/{run.number}", like)
+    for number in np.flatnonzero(~history.diverged[: runner.first_run]).tolist():
+        like = runner.params_shapes(number)
+        runner.final_params[number] = _read(arrays, f"params/{number}", like)
     if runner.steps:
         runner.load_wave()
-    for index, block in enumerate(runner.blocks):
-        carry = _read(arrays, f"blocks/{index}", block.group.carry, block.leading_shape)
+        own = {f"blocks/{block.index}" for block in runner.blocks}
+        arrays = read(lambda name: "/".join(name.split("/")[:2]) in own)
+    for block in runner.blocks:
+        carry = _read(arrays, f"blocks/{block.index}", block.group.carry, block.leading_shape)
         block.carry = jax.device_put(carry, block.device)
+
+
+def is_about_params(name: str) -> bool:
+    """Whether `read_params` needs the array of this name."""
+    return bool(
+        re.match(rf"position|diverged|params/|runs/|blocks/\d+/({_PARAMS}|state/seed)", name)
+    )
+
+
+def read_params(arrays: Arrays, shapes: Callable[[int], PyTree]) -> dict[int, PyTree]:
+    """The newest parameters of each run that has any. `shapes` gives those of a numbered run."""
+    first_run = _read(arrays, "position", np.zeros(5, np.int64))[0]
+    finished = np.flatnonzero(~arrays.get("diverged", np.zeros(first_run, bool))[:first_run])
+    params = {n: _read(arrays, f"params/{n}", shapes(n)) for n in finished.tolist()}
+    for name, numbers in arrays.items():
+        if name.startswith("runs/"):
+            block = name.replace("runs", "blocks")
+            leading = np.shape(arrays.get(f"{block}/state/seed", 0))
+            stacked = _read(arrays, f"{block}/{_PARAMS}", shapes(numbers[0]), leading)
+            for place, number in enumerate(numbers.tolist()):
+                params[number] = jax.tree.map(itemgetter(place), stacked) if leading else stacked
+    return params
 
 
 def _kept_layout(runner: Runner, saved: Layout) -> Layout:
@@ -47,10 +79,9 @@ def _kept_layout(runner: Runner, saved: Layout) -> Layout:
     asked, planned = runner.resources, runner.layout
     if asked.vmap_width not in (None, saved.block_width):
         raise InputError(f"cannot resume with another vmap_width than {saved.block_width}")
-    if asked.max_memory_gb is not None and planned.wave_size < saved.wave_size and not runner.done:
-        raise InputError(
-            f"max_memory_gb is too low: the checkpoint holds {saved.wave_size} runs at once"
-        )
+    share, limit = (1, "max_memory_gb") if asked.max_memory_gb else (SHARE_FOR_STATES, "memory")
+    if planned.wave_size < share * saved.wave_size and not runner.done:
+        raise InputError(f"{limit} is too low: the checkpoint holds {saved.wave_size} runs at once")
     return saved
 
 
@@ -62,6 +93,10 @@ def _bookkeeping(runner: Runner) -> dict[str, PyTree]:
         "rows": runner.history.rows,
         "diverged": runner.history.diverged,
     }
+
+
+def _named(tree: PyTree) -> dict[str, Any]:
+    return {_name(path): _raw(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def _name(path: Any) -> str:
@@ -76,9 +111,7 @@ def _raw(leaf: Any) -> Any:
     return jax.random.key_data(leaf) if _is_key(leaf) else leaf
 
 
-def _read(
-    arrays: Mapping[str, np.ndarray], prefix: str, like: PyTree, leading: tuple[int, ...] = ()
-) -> PyTree:
+def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = ()) -> PyTree:
     def read(path: Any, leaf: Any) -> Any:
         name = f"{prefix}/{_name(path)}".rstrip("/")
         raw = jax.eval_shape(_raw, leaf) if _is_key(leaf) else leaf

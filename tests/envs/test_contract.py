@@ -1,6 +1,7 @@
 """What every environment promises."""
 
 import functools
+from operator import itemgetter
 
 import chex
 import jax
@@ -26,7 +27,8 @@ def play(env, key, length=40):
         state, step = env.step(step_key, carry[0], action)
         return (state, step.obs), step
 
-    return obs, jax.lax.scan(step, (state, obs), jax.random.split(key, length))[1]
+    last, steps = jax.lax.scan(step, (state, obs), jax.random.split(key, length))
+    return obs, steps, [(state, obs), last]
 
 
 KEYS = jax.random.split(jax.random.key(0, impl="philox4x32"), 8)
@@ -40,7 +42,7 @@ def episodes(name):
 
 @every_env
 def test_steps_have_the_promised_types_and_stay_in_the_space(name):
-    space, (first, steps) = rljax.envs.make(name).observation_space, episodes(name)
+    space, (first, steps, _) = rljax.envs.make(name).observation_space, episodes(name)
     assert first.dtype == steps.obs.dtype == space.dtype
     assert steps.reward.dtype == jnp.float32
     assert steps.terminated.dtype == steps.truncated.dtype == bool
@@ -53,12 +55,22 @@ def test_steps_have_the_promised_types_and_stay_in_the_space(name):
 
 @every_env
 def test_one_instance_with_a_later_time_limit_equals_the_batch_but_for_truncation(name):
-    first, short = jax.device_get(episodes(name))
-    alone, long = jax.device_get(jax.jit(play)(rljax.envs.make(name, max_steps=30), KEYS[3]))
+    first, short, _ = jax.device_get(episodes(name))
+    alone, long, _ = jax.device_get(jax.jit(play)(rljax.envs.make(name, max_steps=30), KEYS[3]))
     assert (short.truncated == (np.arange(1, 41) >= 20)).all()
     assert (long.truncated == (np.arange(1, 41) >= 30)).all()
     batched = jax.tree.map(lambda x: x[3], (first, short[:3]))  # All but `truncated`.
     chex.assert_trees_all_close((alone, long[:3]), batched, atol=2e-3, rtol=1e-3)
+
+
+@every_env
+def test_a_picture_follows_the_observation(name):
+    env, ends = rljax.envs.make(name), jax.device_get(episodes(name)[2])
+    moments = [jax.tree.map(itemgetter(i), end) for end in ends for i in range(2)]
+    pictures = [rljax.render.frame(env, *moment) for moment in moments]
+    assert all(picture.shape == (360, 480, 3) and picture.std() > 1 for picture in pictures)
+    varies = len({obs.tobytes() for _, obs in moments}) > 1
+    assert (len({picture.tobytes() for picture in pictures}) > 1) == varies
 
 
 def test_physics_can_be_vmapped():

@@ -186,6 +186,8 @@ class AlphaZero(Replaying, Neural):
 
     def world(self, context: Context, params: Params, seen: Array) -> tuple[planning.Model, PyTree]:
         """The model to search in, and its state now."""
+        if context.env_state is None:
+            raise InputError("AlphaZero searches in the environment, so it needs env_state")
         return context.env, context.env_state
 
     def represent(self, env: Environment, params: Params, obs: Array) -> Array:

@@ -21,6 +21,8 @@ from rljax.spaces import Box, Discrete, Space
 class GymnaxEnv(TimedEnvironment):
     """Its world is gymnax's state and observation. Its `params` are traced."""
 
+    library = "gymnax"
+
     params: Any = struct.field(kw_only=True)
     game: Any = derived(static=True)
     spaces: tuple[Space, Space] = derived(static=True)

@@ -34,6 +34,7 @@ class GymnasiumEnv(Environment):
 
     max_steps = 10_000
     can_branch = False
+    library = "gymnasium"
 
     pool: Pool = derived(static=True)
     recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
@@ -68,6 +69,10 @@ class GymnasiumEnv(Environment):
         actions = put(state.actions, jnp.reshape(action, self.action_space.shape), time)
         cursor, step = self._call(_step, state.cursor, actions)
         return HostedState(cursor, actions), step
+
+    def render(self, state: HostedState) -> Any:
+        """Gymnasium's picture of the state that was reached last."""
+        return self.pool.render(Cursor(*state.cursor.tolist()))
 
     def close(self) -> None:
         """Closes the instances."""

@@ -87,6 +87,15 @@ class Pool:
         ended = cursor._replace(is_over=True)
         return self._keep(instance, Outcome(ended, outcome.obs, truncated=True))
 
+    def render(self, cursor: Cursor) -> Any:
+        """The picture of the instance that is at `cursor`, if there is one and it can draw."""
+        instances = self._idle if cursor.is_over else self._playing.get(cursor)
+        if not instances or "rgb_array" not in instances[-1].metadata.get("render_modes", ()):
+            return None
+        core = instances[-1].unwrapped
+        core.render_mode = "rgb_array"
+        return call_user(f"{self.name}'s render", core.render)
+
     def close(self) -> None:
         """Closes every instance. The pool can still be used."""
         instances = [*self._idle, *(x for group in self._playing.values() for x in group)]

@@ -1,0 +1,130 @@
+"""`rljax.load`: from a run folder back to its results."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from rljax import agents, envs, loop, solving
+from rljax.describe import describe
+from rljax.envs.registry import names_a_module
+from rljax.errors import InputError
+from rljax.files import user_path
+from rljax.io import checkpoint, config, records
+from rljax.settings import build, cleaned
+from rljax.sweep import snapshot
+from rljax.sweep.grid import Grid, Variant
+from rljax.sweep.groups import as_array
+from rljax.sweep.results import Result
+from rljax.types import Agent, Environment, PyTree
+
+_OWN_AGENTS = {
+    kind.__name__: kind
+    for kind in [*vars(agents).values(), *solving.Solver.__subclasses__()]
+    if isinstance(kind, type) and issubclass(kind, Agent)
+}
+
+
+def load(
+    folder: str | os.PathLike[str],
+    agent: Agent | type[Agent] | None = None,
+    env: Environment | str | None = None,
+    *,
+    sweep: Mapping[str, Iterable[Any]] | None = None,
+    policies: bool = True,
+) -> Result:
+    """Reads a run folder, whether or not it is finished. Nothing that it names is imported.
+
+    Args:
+        folder: What `out` was in training.
+        agent: Needed if it is your own class, or holds objects such as a network. The saved
+            numbers and switches replace its own.
+        env: Needed if it is your own, or was made with options. The name that it was trained
+            under gets the saved parameters; an instance or another name is used as it is.
+        sweep: Needed if objects were swept: their values again, by name.
+        policies: If false, only metrics and outcomes are read, which needs none of those three.
+
+    Returns:
+        What `rljax.train` returned. An unfinished run has the parameters of the last checkpoint.
+    """
+    path = user_path(folder)
+    saved, result = records.read(path)
+    if not policies:
+        return result
+    axes = {axis["name"]: axis["values"] for axis in saved["sweep"]}
+    grid = Grid(
+        _agent(path, saved, agent), _env(path, saved, env), saved["seeds"], axes | {**(sweep or {})}
+    )
+    if len(grid.runs) != len(result.runs):
+        raise InputError(f"sweep must have the names and as many values as {path} was trained with")
+    params = _solve(grid) if isinstance(grid.agent, solving.Solver) else _read(path, saved, grid)
+    runs = [
+        dataclasses.replace(
+            outcome,
+            params=None if outcome.status == "diverged" else params.get(number),
+            agent=variant.agent,
+            env=variant.env,
+        )
+        for outcome, (number, _, variant) in zip(result.runs, grid.runs, strict=True)
+    ]
+    return dataclasses.replace(result, runs=runs)
+
+
+def _agent(path: Path, saved: config.Config, given: Agent | type[Agent] | None) -> Agent:
+    name = saved["agent"].get("class")
+    given = given or _OWN_AGENTS.get(str(name))
+    if given is None:
+        raise InputError(f"{path} holds {name}, which is not one of rljax's; give it as the agent")
+    kind = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Agent) or kind.__name__ != name:
+        raise InputError(f"{path} holds the agent {name}, not {kind.__name__}")
+    values = config.spelled(kind, saved["agent"])
+    if isinstance(given, Agent):
+        return cleaned(given, **values)
+    agent = build(kind, values)
+    _require_as_saved(path, saved, "agent", agent)
+    return agent
+
+
+def _env(path: Path, saved: config.Config, given: Environment | str | None) -> Environment:
+    name = saved["env_name"]
+    if given is None and names_a_module(name):
+        raise InputError(f"loading {path} would import {name}; to allow it, give it as the env")
+    if given is not None and not (isinstance(given, str) and envs.full_name(given) == name):
+        return envs.make(given) if isinstance(given, str) else given
+    try:
+        env = envs.make(name)
+    except InputError as error:
+        raise InputError(f"{path} needs its environment; give it as the env ({error})") from error
+    env = cleaned(env, **config.spelled(type(env), saved["env"]))
+    if given is None:
+        _require_as_saved(path, saved, "env", env)
+    return env
+
+
+def _require_as_saved(path: Path, saved: config.Config, part: str, value: Any) -> None:
+    if changes := config.differences(saved, {part: describe(value)}):
+        raise InputError(f"the {part} of {path} cannot be rebuilt, so give it: {changes[0]}")
+
+
+def _solve(grid: Grid) -> dict[int, PyTree]:
+    solve = functools.cache(solving.solution)
+    return {run.number: solve(run.variant) for run in grid.runs}
+
+
+def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
+    if not (path / checkpoint.FILE_NAME).exists():
+        return {}
+    init = jax.jit(loop.init)  # So that variants of one shape are traced once.
+
+    @functools.cache
+    def shapes(variant: Variant) -> PyTree:
+        problem = jax.tree.map(as_array, (variant.agent, variant.env))
+        return jax.eval_shape(init, *problem, 0, 1).agent.params
+
+    arrays = checkpoint.read(path, config.digest(saved), snapshot.is_about_params)
+    return snapshot.read_params(arrays, lambda number: shapes(grid.runs[number].variant))

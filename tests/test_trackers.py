@@ -1,0 +1,40 @@
+import sys
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import rljax
+from tests.helpers import Coin, StopError, stop_after
+
+
+def main(folder, *flags, callback=None):
+    argv = ["", "--total_steps=3000", "--tensorboard", f"--out={folder}", "--resume", *flags]
+    return rljax.cli.main(Coin, argv=argv, callback=callback)
+
+
+def test_tensorboard_reads_each_row_once_after_resuming(tmp_path):
+    with pytest.raises(StopError):
+        main(tmp_path, "--sweep=tag=../a,b", callback=stop_after(3))
+    records = []
+    result = main(tmp_path, callback=lambda report: records.extend(report.records()))
+    assert [row["step"] for row in records] == result.metrics["step"].tolist()
+    assert sum("eval_return" in row for row in records) == 20
+
+    folders = sorted((tmp_path / "tensorboard").iterdir())
+    assert [folder.name for folder in folders] == ["0_tag=.._a,seed=0", "1_tag=b,seed=0"]
+    events = EventAccumulator(str(folders[1])).Reload().Scalars("value")
+    assert [(x.step, x.value) for x in events] == [(r["step"], r["value"]) for r in records[1::2]]
+
+
+def test_a_missing_extra_and_too_many_runs_are_refused_before_any_work(
+    tmp_path, monkeypatch, capsys
+):
+    with pytest.raises(SystemExit, match="2"):
+        main(tmp_path / "run", "--num_seeds=129")
+    monkeypatch.setitem(sys.modules, "tensorboardX", None)
+    with pytest.raises(SystemExit, match="2"):
+        main(tmp_path / "run")
+    errors = capsys.readouterr().err
+    assert "at most 128 runs" in errors
+    assert "rljax[tensorboard]" in errors
+    assert not list(tmp_path.iterdir())
