@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test install
+.PHONY: train test install peers
 
 train: .venv/.core
 	$(BIN)/python -m experiments.dqn --seed=0
@@ -15,6 +15,12 @@ test: .venv/.test
 
 install: .venv/.test
 	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'
+
+# The peers run on the same JAX as rljax does.
+peers: install
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet --requirement benchmarks/peers/requirements.txt \
+		$$($(BIN)/python -m pip freeze | grep -E '^jax(lib)?==')
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

@@ -1,44 +1,75 @@
 """Running and timing whole commands, each in a process of its own."""
 
-import csv
-import json
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import rljax
+
+_BYTES_IN_RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Process(NamedTuple):
+    """What a command took and printed."""
+
+    seconds: float  # From start to exit.
+    peak_bytes: int
+    output: str
 
 
 class Outcome(NamedTuple):
     """What one of our scripts did."""
 
-    seconds: float  # The whole command, from start to exit.
-    summary: dict[str, Any]
-    metrics: list[dict[str, str]]
+    process: Process
+    result: rljax.Result
 
     @property
     def steps_per_second(self) -> float:
         """Training speed over all runs, without compiling or evaluating."""
-        return sum(run["steps"] for run in self.summary["runs"]) / self.summary["seconds"]["train"]
+        return sum(run.steps for run in self.result.runs) / self.result.seconds["train"]
 
 
-def run(arguments: list[str], **environment: str) -> tuple[float, str]:
-    """Returns a command's wall time and what it printed."""
+def run(arguments: list[str], **environment: str) -> Process:
+    """Runs a command to its end, and raises if it fails."""
     started = time.perf_counter()
-    output = subprocess.check_output(arguments, text=True, env=os.environ | environment)
-    return time.perf_counter() - started, output
+    with subprocess.Popen(
+        arguments, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), arguments)
+    return Process(time.perf_counter() - started, usage.ru_maxrss * _BYTES_IN_RUSAGE_UNIT, output)
+
+
+def script(command: str) -> list[str]:
+    """The arguments of `python -m experiments.COMMAND`."""
+    return [sys.executable, "-m", *shlex.split(f"experiments.{command}")]
 
 
 def run_script(command: str, cache: str | None = None) -> Outcome:
-    """Runs `python -m experiments.COMMAND`, with no compiled programs but those in `cache`."""
+    """Runs one of our scripts, with no compiled programs but those in `cache`."""
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [sys.executable, "-m", *shlex.split(f"experiments.{command}")]
-        seconds, _ = run(
-            [*arguments, f"--out={folder}/run"], JAX_COMPILATION_CACHE_DIR=cache or folder
-        )
-        summary = json.loads(Path(folder, "run", "summary.json").read_bytes())
-        with Path(folder, "run", "metrics.csv").open(encoding="utf-8") as metrics:
-            return Outcome(seconds, summary, list(csv.DictReader(metrics)))
+        arguments = [*script(command), f"--out={folder}/run"]
+        process = run(arguments, JAX_COMPILATION_CACHE_DIR=cache or folder)
+        return Outcome(process, rljax.load(f"{folder}/run", policies=False))
+
+
+def print_row(*cells: object, is_header: bool = False) -> None:
+    """Prints a row of a Markdown table, at once."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    if is_header:
+        print("|---" * len(cells) + "|")
+
+
+def short(number: float) -> str:
+    """Three digits, and k, M or G."""
+    rounded = float(f"{number:.3g}")
+    for unit, size in {"G": 1e9, "M": 1e6, "k": 1e3}.items():
+        if rounded >= size:
+            return f"{rounded / size:g}{unit}"
+    return f"{rounded:g}"

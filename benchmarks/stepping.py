@@ -18,6 +18,13 @@ _GAMES = "Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"
 NAMES = {name: name for name in _CLASSIC} | {f"MinAtar/{g}": f"{g}-MinAtar" for g in _GAMES}
 
 
+class Stepper(NamedTuple):
+    """A compiled loop."""
+
+    speed: Callable[[], float]  # Measures for about half a second.
+    compile_seconds: float
+
+
 class _State(NamedTuple):
     params: None = None
 
@@ -35,14 +42,14 @@ class _Random(rljax.Agent):
         return state, {}
 
 
-def ours(name: str) -> Callable[[], float]:
+def ours(name: str) -> Stepper:
     """Times the loop that agents train in, under a plain `jit`."""
     agent, env = _Random(), rljax.envs.make(name)
     state = rljax.init(agent, env, 0, 1)
     return _timer(lambda count: rljax.advance(agent, env, state, count))
 
 
-def gymnax(name: str, fast_keys: bool) -> Callable[[], float]:
+def gymnax(name: str, fast_keys: bool) -> Stepper:
     """Times gymnax with JAX's default keys, or with ours."""
     env, params = import_extra("gymnax", "gymnax").make(NAMES[name])
     seed = keys.make(0, keys.Stream.STEP) if fast_keys else jax.random.key(0)
@@ -58,8 +65,7 @@ def gymnax(name: str, fast_keys: bool) -> Callable[[], float]:
     return _timer(lambda count: jax.lax.fori_loop(0, count, step, (*first, 0.0)))
 
 
-def _timer(run: Callable[[int], Any]) -> Callable[[], float]:
-    """Returns a function that measures for about half a second."""
+def _timer(run: Callable[[int], Any]) -> Stepper:
     compiled = jax.jit(run)
 
     def speed(count: int) -> float:
@@ -67,5 +73,6 @@ def _timer(run: Callable[[int], Any]) -> Callable[[], float]:
         jax.block_until_ready(compiled(count))
         return count * NUM_ENVS / (time.perf_counter() - started)
 
-    speed(1)
-    return functools.partial(speed, max(50, int(speed(20) / NUM_ENVS / 2)))
+    compile_seconds = NUM_ENVS / speed(1)
+    count = max(50, int(speed(20) / NUM_ENVS / 2))
+    return Stepper(functools.partial(speed, count), compile_seconds)

@@ -1,10 +1,12 @@
 """Gradient steps with any optax optimizer."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
@@ -14,6 +16,8 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
     "rmsprop": optax.rmsprop,
     "sgd": optax.sgd,
 }
+
+_LONG = 8192  # Copying a longer array takes more time than its own operations add.
 
 # A name, a function from a learning rate to an optimizer, or a finished optimizer.
 Optimizer: TypeAlias = (
@@ -31,23 +35,49 @@ def build(
 ) -> optax.GradientTransformationExtraArgs:
     """Makes the optimizer for one step. A finished one keeps its own learning rate."""
     if isinstance(optimizer, str):
-        # These treat every weight alike, and one long vector is faster than many short ones.
-        return optax.flatten(build(OPTIMIZERS[optimizer], learning_rate, max_grad_norm))
+        # These treat every weight alike, whatever array it is in.
+        return _packed(build(OPTIMIZERS[optimizer], learning_rate, max_grad_norm))
     if not is_finished(optimizer):
         optimizer = optimizer(learning_rate)
     if isinstance(optimizer, optax.MultiSteps):
         optimizer = optimizer.gradient_transformation()
-    clip = [] if max_grad_norm is None else [_clip(max_grad_norm)]
+    clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
     return optax.chain(*clip, optimizer)
 
 
-def _clip(max_norm: float) -> optax.GradientTransformation:
-    """As `optax.clip_by_global_norm`, which spends a pass of divisions on every gradient."""
+def _packed(inner: optax.GradientTransformationExtraArgs) -> optax.GradientTransformationExtraArgs:
+    """Gives `inner` the short arrays as one vector, which takes fewer operations."""
 
-    def scale(grads: Any, _: Any) -> Any:
-        return optax.tree.scale(max_norm / jnp.maximum(optax.tree.norm(grads), max_norm), grads)
+    def is_short(leaf: jax.Array) -> bool:
+        return leaf.size < _LONG
 
-    return optax.stateless(scale)
+    def pack(tree: Any) -> list[jax.Array]:
+        leaves = jax.tree.leaves(tree)
+        return [_joined([*filter(is_short, leaves)]), *itertools.filterfalse(is_short, leaves)]
+
+    def update(grads: Any, state: optax.OptState, params: Any, **_: Any) -> Any:
+        (vector, *long), state = inner.update(pack(grads), state, pack(params))
+        ends = np.cumsum(
+            [leaf.size for leaf in jax.tree.leaves(grads) if is_short(leaf)], dtype=int
+        )
+        parts = {True: iter(jnp.split(vector, ends[:-1])), False: iter(long)}
+        return jax.tree.map(lambda x: next(parts[is_short(x)]).reshape(x.shape), grads), state
+
+    return optax.GradientTransformationExtraArgs(lambda params: inner.init(pack(params)), update)
+
+
+def _joined(parts: list[jax.Array]) -> jax.Array:
+    """The parts end to end, without `concatenate` or `pad`.
+
+    On a CPU, those read every part at every position, under a mask. Where that reaches unmapped
+    memory, they take a thousand times as long.
+    """
+    vector = jnp.zeros(sum(part.size for part in parts), jnp.result_type(jnp.float32, *parts))
+    vector, start = jax.lax.optimization_barrier(vector), 0  # Or the first write becomes a `pad`.
+    for part in parts:
+        vector = jax.lax.dynamic_update_slice(vector, part.ravel().astype(vector.dtype), [start])
+        start += part.size
+    return vector
 
 
 def descend(

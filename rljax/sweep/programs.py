@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from rljax import fusing, keys, loop, trees
@@ -17,6 +18,9 @@ from rljax.types import Agent, Environment, PyTree
 
 # Sums move to the log this often, before float32 would start to drop small terms.
 _FLUSH_ITERATIONS = 4096
+
+# With fewer, handing half of an elementwise operation to another thread takes longer than it does.
+_PARAMETERS_WORTH_THREADS = 50_000
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -141,8 +145,10 @@ def compile_programs(
     train = functools.partial(fusing.fused, _train) if is_single_cpu_run else _train
     score = functools.partial(_score, episodes=signature.eval_episodes)
 
+    is_small = width * optax.tree.size(carry.state.agent.params) < _PARAMETERS_WORTH_THREADS
+
     def submit(traced: Any) -> Any:
-        return pool.submit(traced.lower().compile, compiler_options(traced, device))
+        return pool.submit(traced.lower().compile, compiler_options(traced, device, is_small))
 
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {
@@ -153,11 +159,16 @@ def compile_programs(
     return Programs(**{name: job.result() for name, job in jobs.items()})
 
 
-def compiler_options(traced: Any, device: Any) -> dict[str, Any]:
+def compiler_options(traced: Any, device: Any, is_small: bool = True) -> dict[str, Any]:
     """The options with which a traced program runs fastest."""
     if device.platform != "cpu":
         return {}
-    return _CPU_OPTIONS | fusing.compiler_options(traced.jaxpr.jaxpr)
+    one_thread = {"xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner"}
+    return (
+        _CPU_OPTIONS
+        | (one_thread if is_small else {})
+        | fusing.compiler_options(traced.jaxpr.jaxpr)
+    )
 
 
 def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> jax.ShapeDtypeStruct:

@@ -1,13 +1,11 @@
-"""Q-learning on Taxi as people write it without rljax: python -m benchmarks.taxi_loops numba.
+"""Q-learning on Taxi as a numba loop on one core: python -m benchmarks.peers.taxi_loops.
 
-Each loop prints its steps a second, on one core and without compiling. It breaks ties at random,
-and truncates episodes at 200 steps, as rljax does.
+It prints its seconds of compiling, and its steps a second. It breaks ties at random, and truncates
+episodes at 200 steps, as rljax does.
 """
 
-import sys
 import time
 
-import gymnasium
 import numba
 import numpy as np
 
@@ -55,32 +53,18 @@ def _compiled_run(
     return q
 
 
-def numba_loop() -> float:
+def main() -> None:
     """Runs every seed in turn, on the table of transitions."""
     table = rljax.envs.Taxi().table
     columns = table.next_state, table.reward, table.terminated
     after, reward, ends = (column.reshape(table.shape) for column in columns)
-    _compiled_run(0, 1, after, reward, ends, table.starts)
     started = time.perf_counter()
+    _compiled_run(0, 1, after, reward, ends, table.starts)
+    ready = time.perf_counter()
     for seed in range(SEEDS):
         _compiled_run(seed, STEPS, after, reward, ends, table.starts)
-    return SEEDS * STEPS / (time.perf_counter() - started)
-
-
-def gymnasium_loop(steps: int = 200_000) -> float:
-    """Runs part of one seed, since more would go no faster."""
-    env, rng, q = gymnasium.make("Taxi-v4"), np.random.default_rng(0), np.zeros((500, 6))
-    state, _ = env.reset(seed=0)
-    started = time.perf_counter()
-    for _ in range(steps):
-        options = np.flatnonzero((q[state] == q[state].max()) | (rng.random() < EPSILON))
-        action = options[int(rng.random() * len(options))]
-        next_state, reward, terminated, truncated, _ = env.step(action)
-        target = float(reward) + GAMMA * (not terminated) * q[next_state].max()
-        q[state, action] += ALPHA * (target - q[state, action])
-        state = env.reset()[0] if terminated or truncated else next_state
-    return steps / (time.perf_counter() - started)
+    print(ready - started, SEEDS * STEPS / (time.perf_counter() - ready))
 
 
 if __name__ == "__main__":
-    print(round(numba_loop() if sys.argv[1] == "numba" else gymnasium_loop()))
+    main()
