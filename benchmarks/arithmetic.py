@@ -1,21 +1,37 @@
 """The floor under an agent's time: its matrix products, at this machine's peak speed."""
 
+import collections
 import math
+import re
+import tempfile
 import time
-from typing import Any
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-from jax.extend import core
 
 import rljax
+from rljax.sweep.programs import compiler_options
+
+_ARRAY = re.compile(r"%(\S+) = \w+\[([\d,]*)\]")
+_PRODUCT = re.compile(r" dot\(%([^,]+), .*lhs_contracting_dims=\{([\d,]*)\}")
 
 
 def flops_per_step(agent: rljax.Agent, env: rljax.Environment) -> float:
-    """Counts the traced iteration. A choice counts its dearest branch, and a `while` one turn."""
-    state = jax.eval_shape(rljax.init, agent, env, 0, 1)
-    traced = jax.make_jaxpr(lambda state: rljax.advance(agent, env, state, 1))(state)
-    return _count(traced.jaxpr) / agent.rollout_size
+    """Adds up the products that the compiled loop runs on a CPU, as the profiler counts them."""
+    iterations = max(2, min(20, 4000 // agent.rollout_size))
+    state = jax.jit(lambda: rljax.init(agent, env, 0, 10**6))()
+    traced = jax.jit(lambda state: rljax.advance(agent, env, state, iterations)).trace(state)
+    program = traced.lower().compile(compiler_options(traced, jax.devices()[0]))
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder):
+            jax.block_until_ready(program(state))
+        profile = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
+    calls = collections.Counter(
+        event.name for plane in profile.planes for line in plane.lines for event in line.events
+    )
+    costs = _flops_by_operation(program.as_text() or "")
+    return sum(calls[name] * cost for name, cost in costs.items()) / iterations / agent.rollout_size
 
 
 def peak_flops(side: int = 2048) -> float:
@@ -28,16 +44,23 @@ def peak_flops(side: int = 2048) -> float:
     return 2 * side**3 / min(seconds)
 
 
-def _count(jaxpr: Any) -> int:
-    total = 0
-    for equation in jaxpr.eqns:
-        name, inner = (
-            equation.primitive.name,
-            [*map(_count, core.jaxprs_in_params(equation.params))],
-        )
-        if name == "dot_general":
-            (summed, _), _ = equation.params["dimension_numbers"]
-            depth = math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
-            total += 2 * depth * equation.outvars[0].aval.size
-        total += max(inner) if name == "cond" else sum(inner) * equation.params.get("length", 1)
-    return total
+def _flops_by_operation(program: str) -> dict[str, int]:
+    """Reads XLA's text, in which a fusion's body comes before the operation that calls it."""
+    shapes, costs, body = {}, collections.Counter[str](), ""
+    for line in program.splitlines():
+        if line.endswith("{"):
+            body = line.split()[0]
+        elif array := _ARRAY.search(line):
+            name = array[1]
+            shapes[name] = _numbers(array[2])
+            if product := _PRODUCT.search(line):
+                depth = math.prod(shapes[product[1]][axis] for axis in _numbers(product[2]))
+                costs[name] = 2 * depth * math.prod(shapes[name])
+                costs[body] += costs[name]
+            elif called := re.search(r" fusion\(.*calls=(%[^,\s]+)", line):
+                costs[name] = costs[called[1]]
+    return costs
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",") if number]

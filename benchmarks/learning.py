@@ -1,4 +1,4 @@
-"""Regenerates docs/scores.md: python -m benchmarks.learning [REGEX…].
+"""Regenerates docs/results.md: python -m benchmarks.learning [REGEX…].
 
 With regular expressions, only the rows whose commands match are trained, and the others are kept.
 Without, every row is, but for those of Atari and MuJoCo, which take days on a CPU.
@@ -16,7 +16,7 @@ from rljax import files, stats
 from rljax.comparison.tables import spell
 
 FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
-PAGE = Path(__file__).parent.parent / "docs" / "scores.md"
+PAGE = Path(__file__).parent.parent / "docs" / "results.md"
 
 _COLUMNS = "command", "steps", "IQM (95% interval)", "worst", "at the goal", "training", "published"
 _UNMEASURED = ["", "not measured", "", "", ""]
@@ -28,7 +28,9 @@ def measure(row: Row) -> list[str]:
     outcome = run_script(f"{row.command} {flags} --num_logs=20")
     result, scores = outcome.result, outcome.result.eval_returns
     steps = short(max(run.steps for run in result.runs))
-    print(f"{row.command}: {scores} in {outcome.process.seconds:.0f} s", flush=True)
+    print(
+        f"{row.command}: {scores.round(2).tolist()} in {outcome.process.seconds:.0f} s", flush=True
+    )
     if diverged := np.isnan(scores).sum():
         return [steps, f"{diverged} of {row.seeds} diverged", "", "", ""]
     training = stats.iqm([result.curve("episode_return")[1][:, -1]])

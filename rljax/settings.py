@@ -29,10 +29,12 @@ class Range(NamedTuple):
 
     holds: Callable[[float], bool]
     words: str
+    most: int = INT32_MAX  # For a whole number.
 
 
 POSITIVE = Range(lambda x: x > 0, "positive")
 NON_NEGATIVE = Range(lambda x: x >= 0, "zero or more")
+CAPACITY = POSITIVE._replace(most=10**18)  # Its owner refuses more, with the memory that it needs.
 UNIT = Range(lambda x: 0 <= x <= 1, "in [0, 1]")
 
 
@@ -143,8 +145,9 @@ class Setting(NamedTuple):
             raise self._mistyped(value)
         if self.within and not self.within.holds(float(value)):
             raise InputError(f"{self.name} must be {self.within.words}, not {value}")
-        if self.kind is int and abs(float(value)) > INT32_MAX:
-            raise InputError(f"{self.name} must be at most {INT32_MAX:,}, not {value:,}")
+        most = self.within.most if self.within else INT32_MAX
+        if self.kind is int and abs(float(value)) > most:
+            raise InputError(f"{self.name} must be at most {most:,}, not {value:,}")
         if abs(float(value)) > float(np.finfo(np.float32).max):
             raise InputError(f"{self.name} must fit a 32-bit float, and {value} does not")
         return self.kind(value)

@@ -19,13 +19,6 @@ SMALL = {
 }
 SMALL_DQN = rljax.agents.DQN(**SMALL)
 SMALL_PQN = {"hidden": (16,), "num_envs": 10, "rollout_length": 10, "num_minibatches": 5}
-SMALL_DQN_FLAGS = [
-    "--hidden=16",
-    "--batch_size=16",
-    "--buffer_size=400",
-    "--learning_starts=100",
-    "--target_period=100",
-]
 
 ROOMS_CSV = """\
 -1,-1,-1,-1,0,-1

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
 every_page = pytest.mark.parametrize("page", PAGES)
 
 
@@ -27,23 +27,27 @@ def test_python_examples_run_and_their_assertions_hold(page, tmp_path):
     assert "rljax" in runpy.run_path("example.py")
 
 
-COMMANDS = {
-    command
-    for page in PAGES
-    for block in blocks(page, "sh")
-    for command in re.findall(r"python -m (experiments\..*)", block)
-}
+def commands(block):
+    return tuple(re.findall(r"^python (?:-m (experiments\.\w+)|(examples/\S+))(.*)", block, re.M))
 
 
-@pytest.mark.parametrize("command", sorted(COMMANDS))
-def test_commands_run_and_draw(command, monkeypatch, tmp_path, request):
-    module, *flags = shlex.split(command)
-    if not module.endswith("figures"):
-        request.getfixturevalue("rough_compiling")
-        flags.append("--total_steps=2000")
-    monkeypatch.setattr(sys, "argv", [module, *flags, "--num_seeds=2"])
-    monkeypatch.delitem(sys.modules, module, raising=False)
-    runpy.run_module(module, run_name="__main__")
+SESSIONS = {commands(block) for page in PAGES for block in blocks(page, "sh")} - {()}
+
+
+@pytest.mark.parametrize("session", sorted(SESSIONS), ids=lambda session: "".join(session[0]))
+def test_commands_run_in_order_and_draw(session, monkeypatch, tmp_path, request):
+    for module, file, rest in session:
+        flags = shlex.split(rest, comments=True)
+        if not module.endswith("figures"):
+            request.getfixturevalue("rough_compiling")
+        if not module.endswith(("compare", "play")):
+            flags += ["--num_seeds=2", *["--total_steps=2000"] * (not module.endswith("figures"))]
+        monkeypatch.setattr(sys, "argv", [module or file, *flags])
+        if file:
+            runpy.run_path(str(ROOT / file), run_name="__main__")
+        else:
+            monkeypatch.delitem(sys.modules, module, raising=False)
+            runpy.run_module(module, run_name="__main__")
     assert list(tmp_path.rglob("*.png"))
 
 

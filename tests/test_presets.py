@@ -3,6 +3,8 @@ import importlib
 import pytest
 
 import rljax
+from benchmarks import learning, rows
+from experiments import dp
 from rljax.cli.family import Family
 from rljax.cli.request import resolve
 from rljax.settings import settings_of
@@ -38,3 +40,32 @@ def test_the_planners_presets_are_valid(name):
         assert (
             type(resolve(Family({name: kind}, script.PRESETS, ""), {"env": env}).grid.agent) is kind
         )
+
+
+def test_the_table_of_results_has_a_row_for_every_preset_that_learns_a_policy():
+    predictions = {("*", "mc_prediction"), ("Baird", "td0|td_lambda|tdc|lstd|gradient_mc")}
+    commands = [row.command.split() for section in rows.SECTIONS.values() for row in section]
+    for name in {script for script, *_ in commands}:
+        script = importlib.import_module(f"experiments.{name}")
+        shared = {} if name not in ("tabular", "linear", "dyna") else dp.PRESETS
+        own = script.PRESETS.keys() - shared.keys() - predictions
+        family, used = Family({}, {key: {key: 1} for key in own}, ""), set()
+        for flags in (flags for first, *flags in commands if first == name):
+            given = dict(spelled_out(flag[2:]) for flag in flags)
+            default = next(iter(getattr(script, "ALGORITHMS", [name])))
+            used |= family.preset(given["env"], given.get("algorithm", default), given).keys()
+        assert own == used, name
+
+
+def spelled_out(flag):
+    if "=" in flag:
+        return flag.split("=")
+    return (flag[2:], False) if flag.startswith("no") else (flag, True)
+
+
+def test_regenerating_one_row_keeps_the_others():
+    page = learning.PAGE.read_text("utf-8")
+    assert learning.updated(page, {}) == page
+    changed = learning.updated(page, {"dqn --env=CartPole-v1": [*"abcde"]})
+    (line,) = set(changed.splitlines()) - set(page.splitlines())
+    assert line == "| `dqn --env=CartPole-v1` | a | b | c | d | e | 500 at 50k |"

@@ -86,11 +86,9 @@ class DQNSettings(MultiStep, EpsilonGreedy, Neural):
         count_actions(self, env)
         super().check(env)
         if self.replay:
-            self.check_buffer()
+            self.check_buffer(env)
         elif self.prioritized:
             raise InputError("prioritized needs replay")
-        if self.action_input and not self.hidden:
-            raise InputError("action_input needs a hidden layer, in which state and action meet")
         if self.head == "categorical":
             low, high = map(float, jnp.array(self.return_range(env)))
             if low >= high:

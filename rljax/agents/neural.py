@@ -73,6 +73,10 @@ class Neural(Agent):
         """Refuses a network that cannot read the observations, and a rate that would be ignored."""
         if not isinstance(self.network, nn.Module | None):
             raise InputError(f"network must be an instance of a Flax module, not {self.network!r}")
+        if self.has_action_input() and not self.hidden:
+            raise InputError(
+                f"{type(self).__name__} needs a hidden layer, in which state and action meet"
+            )
         optimizer = self.optimizer
         if not (
             isinstance(optimizer, str) or callable(optimizer) or optimizers.is_finished(optimizer)

@@ -8,8 +8,8 @@ from jax import Array
 
 from rljax import schedules
 from rljax.replay import Replay
-from rljax.settings import NON_NEGATIVE, POSITIVE, Range, setting
-from rljax.types import Agent, Context, Metrics
+from rljax.settings import CAPACITY, NON_NEGATIVE, POSITIVE, Range, setting
+from rljax.types import Agent, Context, Environment, Metrics, blank_transition
 
 T = TypeVar("T")
 
@@ -20,16 +20,18 @@ _STEPS = Range(lambda x: 1 <= x <= 100, "from 1 to 100")
 class Replaying(Agent):
     """Stores its experience, and makes a set number of updates from it for each step."""
 
-    buffer_size: int = setting(100_000, "Transitions that replay holds.", POSITIVE, static=True)
+    buffer_size: int = setting(100_000, "Transitions that replay holds.", CAPACITY, static=True)
     batch_size: int = setting(64, "Replayed transitions in each update.", POSITIVE, static=True)
     learning_starts: int = setting(1000, "Steps before the first replay.", NON_NEGATIVE)
     updates_per_step: float = setting(
         0.1, "Updates from replay for each environment step.", _PACE, static=True
     )
 
-    def check_buffer(self) -> None:
-        """Refuses a buffer that is too small for one rollout or one batch."""
-        Replay.check_room(self.buffer_size, self.rollout_size, self.batch_size)
+    def check_buffer(self, env: Environment) -> None:
+        """Refuses a buffer that is too small or too large."""
+        Replay.check_room(
+            self.buffer_size, blank_transition(env), self.rollout_size, self.batch_size
+        )
 
     def run_updates(
         self,

@@ -189,7 +189,10 @@ def _columns(*given: Any) -> list[np.ndarray]:
     if not arrays[0].size:
         raise InputError("the MDP has no allowed action")
     for name, array in zip(["state", "action", "next_state"], arrays, strict=False):
-        if array.dtype.kind not in "iu" and not np.array_equal(array, array // 1):
+        if (
+            array.dtype.kind not in "iu"
+            and not ((np.abs(array) < 2**53) & (array == np.floor(array))).all()
+        ):
             raise InputError(f"{name} must hold whole numbers")
     kinds = np.int64, np.int64, np.int64, np.float64, np.float64, bool
     return [array.astype(kind, copy=False) for array, kind in zip(arrays, kinds, strict=True)]

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rljax import keys, trees
+from rljax import keys, memory, trees
 from rljax.errors import InputError
+from rljax.settings import INT32_MAX
 
 
 class Replay(struct.PyTreeNode):
@@ -27,8 +28,14 @@ class Replay(struct.PyTreeNode):
         return cls(data, head=jnp.int32(0), rows=jnp.int32(0))
 
     @staticmethod
-    def check_room(buffer_size: int, rollout_size: int, batch_size: int = 0) -> None:
-        """Refuses a buffer that is too small for one rollout or one batch."""
+    def check_room(buffer_size: int, item: Any, rollout_size: int, batch_size: int = 0) -> None:
+        """Refuses a buffer that is too small for a rollout or a batch, or too large to index."""
+        if buffer_size > INT32_MAX:
+            raise InputError(
+                f"a buffer_size of {buffer_size:,} needs "
+                f"{memory.spell(buffer_size * memory.taken_by(item))}, and the limit is "
+                f"{INT32_MAX:,} transitions"
+            )
         for name, size in ("batch_size", batch_size), ("num_envs × rollout_length", rollout_size):
             if size > buffer_size:
                 raise InputError(f"{name} ({size}) is larger than buffer_size ({buffer_size})")

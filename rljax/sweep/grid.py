@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import numbers
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -74,8 +75,7 @@ class Grid:
         _refuse_repeats("sweep", [f"{s.name}{' of env' * e}" for e, s in self._targets.values()])
         for name, values in {"seeds": self.seeds, **self.axes}.items():
             _refuse_repeats(name, map(label, values))
-        if len(self.seeds) * math.prod(map(len, self.axes.values())) > MAX_RUNS:
-            raise InputError(f"a sweep can hold at most {MAX_RUNS:,} runs")
+        _require_few(len(self.seeds) * math.prod(map(len, self.axes.values())))
 
         self.variants = [self._variant(point) for point in itertools.product(*self.axes.values())]
         self.refuse_unused(setting.name for of_env, setting in self._targets.values() if not of_env)
@@ -101,10 +101,18 @@ class Grid:
 def _listed(name: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"{name} needs a list of values, not {values!r}")
+    _require_few(operator.length_hint(values))
     listed = list(itertools.islice(values, MAX_RUNS + 1))
     if not listed:
         raise InputError(f"{name} needs at least one value")
     return listed
+
+
+def _require_few(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"this asks for {runs:,} runs, and a sweep holds at most {MAX_RUNS:,} runs"
+        )
 
 
 def _check_seed(seed: Any) -> int:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from rljax.errors import InputError
-from rljax.settings import INT32_MAX
+from rljax.settings import INT32_MAX, settings_of
 from rljax.sweep.grid import Variant
 from rljax.sweep.options import Budget
 from rljax.sweep.programs import Signature, abstract_carry
@@ -23,7 +23,17 @@ class Group:
         self.signature, self.variants = signature, variants
         self.stride = variants[0].agent.rollout_size
         self.row_ends = self.iterations(log_steps).astype(np.int32)  # [num_logs]
-        self.carry = abstract_carry(signature)
+        try:
+            self.carry = abstract_carry(signature)
+        except OverflowError as error:
+            values = {
+                name: getattr(variants[0].agent, name) for name in settings_of(variants[0].agent)
+            }
+            sizes = {name: value for name, value in values.items() if isinstance(value, int)}
+            largest = max(sizes, key=sizes.__getitem__, default="none")
+            raise InputError(
+                f"an index overflows 32 bits; the largest size is {largest}"
+            ) from error
         self.leaves = {
             variant: jax.tree.leaves((variant.agent, variant.env)) for variant in variants
         }

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from rljax import memory
 from rljax.describe import label
 from rljax.errors import InputError
 from rljax.sweep import team
 from rljax.sweep.grid import Grid
-from rljax.sweep.layout import require_memory
 
 Table = dict[str, np.ndarray]  # Tidy columns of one length.
 
@@ -26,7 +26,7 @@ class History:
             raise InputError(f"a metric's name is taken twice among {[*self._identity, *names]}")
 
         shape = len(grid.runs), num_logs
-        require_memory("the table of metrics", 4 * 8 * len(names) * shape[0] * shape[1])
+        memory.require("the table of metrics", 4 * 8 * len(names) * shape[0] * shape[1])
         self.columns = {
             name: np.zeros(shape, np.int64) if name in COUNTS else np.full(shape, np.nan, "f4")
             for name in names

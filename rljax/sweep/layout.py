@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import psutil
 
-from rljax.errors import InputError
+from rljax import memory
 from rljax.sweep import team
 from rljax.sweep.groups import Group
 from rljax.sweep.options import Resources
 
-_GB = 1e9
 # The rest is for the programs' scratch space, checkpoints and other processes.
 SHARE_FOR_STATES = 1 / 3
 
@@ -31,29 +30,21 @@ def count_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
 
 
-def require_memory(what: str, needed: int, available: int | None = None) -> None:
-    """Refuses a request for more bytes than there are, by default in the host's memory."""
-    available = available or psutil.virtual_memory().total
-    if needed > available:
-        raise InputError(f"{what} needs {_size(needed)} of memory, and there is {_size(available)}")
-
-
 def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layout:
     """Makes waves as large as memory allows, and as even as possible."""
     device, count = jax.local_devices()[0], jax.device_count()
     on_cpu = device.platform == "cpu"
-    memory = psutil.virtual_memory().total if on_cpu else device.memory_stats()["bytes_limit"]
-    memory = min(team.exchange(memory))
-    run_bytes = max(_bytes(group.carry) for group in groups)
-    require_memory("one run", run_bytes, memory)
-    require_memory("vmap_width", run_bytes * (resources.vmap_width or 1), memory)
+    room = min(team.exchange(memory.of_device(device)))
+    run_bytes = max(memory.taken_by(group.carry) for group in groups)
+    memory.require("one run", run_bytes, room)
+    memory.require("vmap_width", run_bytes * (resources.vmap_width or 1), room)
     evaluation_bytes = max(_evaluation_bytes(group) for group in groups)
-    require_memory("eval_episodes", evaluation_bytes, memory)
+    memory.require("eval_episodes", evaluation_bytes, room)
 
-    budget = memory * SHARE_FOR_STATES
+    budget = room * SHARE_FOR_STATES
     if resources.max_memory_gb is not None:
-        budget = resources.max_memory_gb * _GB
-        require_memory("one run under max_memory_gb", run_bytes, max(1, int(budget)))
+        budget = resources.max_memory_gb * memory.GB
+        memory.require("one run under max_memory_gb", run_bytes, max(1, int(budget)))
     fitting = max(1, int(budget // run_bytes)) * (jax.process_count() if on_cpu else count)
     wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
     # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
@@ -63,13 +54,5 @@ def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layo
 
 def _evaluation_bytes(group: Group) -> int:
     """Episodes are played side by side, and a step holds a few copies of each."""
-    one_episode = _bytes(group.carry.state.episodes) // group.variants[0].agent.num_envs
+    one_episode = memory.taken_by(group.carry.state.episodes) // group.variants[0].agent.num_envs
     return 4 * one_episode * group.signature.eval_episodes
-
-
-def _bytes(tree: Any) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
-
-def _size(size: int) -> str:
-    return f"{size / _GB:,.0f} GB" if size >= 100 * _GB else f"{size / _GB:.3g} GB"

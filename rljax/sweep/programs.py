@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
-from rljax import fusing, keys, loop, trees
+from rljax import fusing, keys, loop, memory, trees
 from rljax.arrays import put, take
 from rljax.evaluation import evaluate
 from rljax.types import Agent, Environment, PyTree
@@ -20,7 +19,7 @@ from rljax.types import Agent, Environment, PyTree
 _FLUSH_ITERATIONS = 4096
 
 # With fewer, handing half of an elementwise operation to another thread takes longer than it does.
-_PARAMETERS_WORTH_THREADS = 50_000
+_PARAMETER_BYTES_WORTH_THREADS = 200_000
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -145,7 +144,7 @@ def compile_programs(
     train = functools.partial(fusing.fused, _train) if is_single_cpu_run else _train
     score = functools.partial(_score, episodes=signature.eval_episodes)
 
-    is_small = width * optax.tree.size(carry.state.agent.params) < _PARAMETERS_WORTH_THREADS
+    is_small = width * memory.taken_by(carry.state.agent.params) < _PARAMETER_BYTES_WORTH_THREADS
 
     def submit(traced: Any) -> Any:
         return pool.submit(traced.lower().compile, compiler_options(traced, device, is_small))
@@ -156,7 +155,14 @@ def compile_programs(
             "start": submit(trace(start, seed, count)),
             "score": submit(trace(score, (carry.state.agent.params, seed), count)),
         }
-    return Programs(**{name: job.result() for name, job in jobs.items()})
+    compiled = {name: job.result() for name, job in jobs.items()}
+    scratch = max(program.memory_analysis().temp_size_in_bytes for program in compiled.values())
+    memory.require(
+        f"{'one run' if width == 1 else 'a block'}'s scratch space",
+        scratch,
+        memory.of_device(device),
+    )
+    return Programs(**compiled)
 
 
 def compiler_options(traced: Any, device: Any, is_small: bool = True) -> dict[str, Any]:

@@ -129,7 +129,7 @@ def test_a_step_copies_neither_the_replay_nor_its_priorities():
     [
         ({"prioritized": True, "replay": False}, "prioritized needs replay"),
         ({"head": "categorical", "min_return": 600}, "min_return (600) must be below max_return"),
-        ({"action_input": True, "hidden": ()}, "action_input needs a hidden layer"),
+        ({"action_input": True, "hidden": ()}, "DQN needs a hidden layer"),
         ({"convolutions": "nature"}, "not observations of shape (4,)"),
         ({"optimizer": 3}, "optimizer must be a name or one of optax's"),
         ({"n_step": 0}, "n_step must be from 1 to 100"),

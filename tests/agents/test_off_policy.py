@@ -153,7 +153,7 @@ class Unbounded(Regulator):
     [
         (SAC(), "CartPole", {}, "SAC needs continuous actions, but CartPole has 2 discrete ones"),
         (TD3(), Unbounded(), {}, "TD3 needs finite bounds on every action"),
-        (TD3(hidden=()), "Pendulum", {}, "a critic needs a hidden layer"),
+        (TD3(hidden=()), "Pendulum", {}, "TD3 needs a hidden layer"),
         (SAC(buffer_size=10), "Pendulum", {}, "batch_size (128) is larger than buffer_size (10)"),
         (DDPG(), "Pendulum", {"target_noise_clip": [1, 2]}, "no effect without target_noise"),
         (SAC(target_entropy=1), "Pendulum", {}, "target_entropy must be below 0.693"),

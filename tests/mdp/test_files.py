@@ -179,3 +179,43 @@ def test_missing_and_enormous_files_are_refused_unread(tmp_path, monkeypatch):
     np.savez_compressed(tmp_path / "packed.npz", transitions=np.zeros(10**6))
     with refused("holds 8 MB, and the limit is 1 MB"):
         rljax.envs.make(str(tmp_path / "packed.npz"))
+
+
+def is_read_or_refused(path):
+    try:
+        table = rljax.envs.make(str(path)).table
+    except rljax.InputError as error:
+        return path.name in str(error)
+    chances = np.bincount(table.pairs, table.probability)
+    is_whole = np.allclose(chances, 1, atol=1e-4) and np.isfinite(table.reward).all()
+    return is_whole and 0 <= table.next_state.min() <= table.next_state.max() < table.shape[0]
+
+
+NUMBERS = st.sampled_from([0, 0, 1, 1, 0.5, -1, 2, 1e30, 1e300, np.nan, np.inf])
+SHAPES = st.sampled_from([(), (0,), (1,), (2,), (3,), (5,), (2, 2), (2, 0), (2, 2, 2), (2, 2, 3)])
+OPTIONAL = {"initial": [1, 0], "terminal": [0, 0]}
+
+
+@settings(max_examples=300)
+@given(st.data(), st.booleans())
+def test_any_arrays_are_read_or_refused(tmp_path_factory, data, is_dense):
+    dense = {"transitions": TRANSITIONS, "rewards": REWARDS, "allowed": np.ones((2, 2))}
+    arrays = {name: np.array(x, float) for name, x in (dense if is_dense else OUTCOMES).items()}
+    arrays |= {name: np.array(x, float) for name, x in OPTIONAL.items()}
+    for name in data.draw(st.sets(st.sampled_from(sorted(arrays)), min_size=1, max_size=2)):
+        if data.draw(st.booleans()):
+            arrays[name] = np.resize(arrays[name], data.draw(SHAPES))
+        else:
+            arrays[name].flat[data.draw(st.integers(0, arrays[name].size - 1))] = data.draw(NUMBERS)
+    np.savez(path := tmp_path_factory.getbasetemp() / "any.npz", **arrays)
+    assert is_read_or_refused(path)
+
+
+@settings(max_examples=300)
+@given(
+    st.text('SG.#HC/\n\r\t x,;-01e9"\0\ufeff', max_size=14).map(str.encode) | st.binary(max_size=9),
+    st.sampled_from(["txt", "csv", "npz"]),
+)
+def test_any_bytes_are_read_or_refused(tmp_path_factory, content, suffix):
+    (path := tmp_path_factory.getbasetemp() / f"any.{suffix}").write_bytes(content)
+    assert is_read_or_refused(path)

@@ -13,7 +13,7 @@ from rljax.errors import InputError
 from rljax.linear.features import Active
 from rljax.linear.least_squares import Equations, for_actions
 from rljax.replay import Replay
-from rljax.settings import POSITIVE, setting
+from rljax.settings import CAPACITY, POSITIVE, setting
 from rljax.types import Context, Environment, Metrics, Transition, blank_transition
 
 MAX_WEIGHTS = 10_000  # Solving takes their square in memory, and their cube in time.
@@ -45,12 +45,12 @@ class Batch(Linear):
 class BatchControl(Control, Batch):
     """Gathers a growing batch ε-greedily, and learns from all of it after each rollout."""
 
-    buffer_size: int = setting(50_000, "Transitions that the batch holds.", POSITIVE, static=True)
+    buffer_size: int = setting(50_000, "Transitions that the batch holds.", CAPACITY, static=True)
 
     def check(self, env: Environment) -> None:
         """Also refuses a rollout that does not fit the batch."""
         super().check(env)
-        Replay.check_room(self.buffer_size, self.rollout_size)
+        Replay.check_room(self.buffer_size, blank_transition(env), self.rollout_size)
 
     def empty_batch(self, env: Environment) -> Replay:
         """Room for `buffer_size` transitions."""

@@ -73,7 +73,7 @@ class AlphaZero(Replaying, Neural):
         """Also refuses continuous actions, and a world that it cannot search."""
         count_actions(self, env)
         super().check(env)
-        self.check_buffer()
+        self.check_buffer(env)
         self.check_model(env)
 
     def check_model(self, env: Environment) -> None:

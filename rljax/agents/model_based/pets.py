@@ -64,7 +64,7 @@ class PETS(Replaying, Neural):
                 "Dyna takes those"
             )
         super().check(env)
-        self.check_buffer()
+        self.check_buffer(env)
         if self.num_elites > self.population:
             raise InputError(
                 f"num_elites ({self.num_elites}) is larger than population ({self.population})"

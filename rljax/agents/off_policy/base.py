@@ -91,9 +91,7 @@ class OffPolicy(MultiStep, Neural):
                 f"and {type(env).__name__} lacks some; PPO does without"
             )
         super().check(env)
-        self.check_buffer()
-        if not self.hidden:
-            raise InputError("a critic needs a hidden layer, in which state and action meet")
+        self.check_buffer(env)
 
     def actions(self, env: Environment) -> Box:
         """The environment's actions, which must be continuous."""

@@ -97,10 +97,12 @@ class OnPolicy(Neural):
         raise NotImplementedError
 
     def check(self, env: Environment) -> None:
-        """Also refuses a spread for discrete actions."""
+        """Also refuses settings that this environment would leave unused."""
         super().check(env)
         if not isinstance(env.action_space, Box) and self.initial_std != type(self).initial_std:
             raise InputError("initial_std has no effect without continuous actions")
+        if self._normalizes(env) and not self.scale_observations:
+            raise InputError("scale_observations has no effect with normalize_observations")
 
     def init(self, key: Array, context: Context) -> State:
         """Draws the network."""

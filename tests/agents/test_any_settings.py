@@ -1,0 +1,55 @@
+"""Any settings on any environment either trace into a whole run, or are refused by name."""
+
+import re
+
+import jax
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rljax
+from rljax.settings import settings_of
+from rljax.sweep.grid import Grid
+from rljax.sweep.options import Budget, Resources
+from rljax.sweep.runner import Runner
+
+AGENTS = [getattr(rljax.agents, name) for name in rljax.agents.__all__]
+AGENTS = [x for x in AGENTS if isinstance(x, type) and issubclass(x, rljax.Agent)]
+ENVS = "CartPole", "Pendulum", "Rooms", "MinAtar/Breakout", "RandomWalk", "Probe/Match"
+VALUES = {
+    bool: [True, False],
+    int: [1, 2, 3, 7, 64, 0, -1, 10**5, 2**31 - 1, 10**12],
+    float: [0.0, 1.0, 0.5, 1e-9, 2.0, -1.0, 1e30, np.nan],
+    tuple: [(), (1,), (3, 2, 1), (0,), (10**6, 10**6)],
+}
+
+
+@st.composite
+def requests(draw):
+    kind = draw(st.sampled_from(AGENTS))
+    fields = {name: field for name, field in settings_of(kind).items() if field.kind}
+    changes = {}
+    for name in draw(st.sets(st.sampled_from(sorted(fields)), min_size=1, max_size=4)):
+        field = fields[name]
+        values = [*(field.choices or VALUES[field.kind]), *[None] * field.optional]
+        changes[name] = draw(st.sampled_from(values))
+    return kind, changes, draw(st.sampled_from(ENVS))
+
+
+def works_or_names_the_cause(kind, changes, env):
+    try:
+        grid = Grid(kind(**changes), rljax.envs.make(env), [0], {})
+        params = Runner(grid, Budget(1000), Resources()).params_shapes(0)
+    except rljax.InputError as error:
+        causes = [*settings_of(kind), kind.__name__, "memory", "total_steps", "observations"]
+        return bool(re.search("|".join(cause.rstrip("_") for cause in causes), str(error)))
+    scores = jax.eval_shape(
+        lambda p: rljax.evaluate(grid.agent, grid.env, p, jax.random.key(0), 2), params
+    )
+    return scores.shape == (2,)
+
+
+@settings(max_examples=60)
+@given(requests())
+def test_settings_work_or_are_refused_by_name(request_):
+    assert works_or_names_the_cause(*request_)
