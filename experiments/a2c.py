@@ -11,7 +11,7 @@ FOR_ATARI = {
     "total_steps": 10_000_000,
     "eval_episodes": 8,
     "hidden": (512,),
-    "max_reward": 1.0,
+    "reward_clip": 1.0,
     "normalize_rewards": False,
 }
 
@@ -24,7 +24,7 @@ PRESETS: rljax.cli.Presets = {
     "FrozenLake*": {"total_steps": 2_000_000, "num_envs": 64, "entropy_weight": 0.03},
     "CliffWalking-v1": {"entropy_weight": 0.05},
     # In full, the fine for a wrong pick-up teaches it never to try one.
-    "Taxi-v4": {"max_reward": 1.0, "num_envs": 64, "entropy_weight": 0.002},
+    "Taxi-v4": {"reward_clip": 1.0, "num_envs": 64, "entropy_weight": 0.002},
     "MinAtar/*": {**FOR_MINATAR, "num_envs": 32},
     # The customary values, which have not been tuned here.
     rljax.cli.ATARI: {**FOR_ATARI, "rollout_length": 5, "learning_rate": 7e-4, "lambda_": 1.0},

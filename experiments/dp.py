@@ -1,12 +1,12 @@
 """Solves a finite MDP by dynamic programming: python -m experiments.dp --env=Rooms."""
 
 import rljax
-from rljax import solving
+from rljax.agents import dp
 
 ALGORITHMS = {
-    "value_iteration": solving.ValueIteration,
-    "policy_iteration": solving.PolicyIteration,
-    "policy_evaluation": solving.PolicyEvaluation,
+    "value_iteration": dp.ValueIteration,
+    "policy_iteration": dp.PolicyIteration,
+    "policy_evaluation": dp.PolicyEvaluation,
 }
 
 # The discounts with which these problems are posed.

@@ -55,7 +55,7 @@ PRESETS: rljax.cli.Presets = {
         "total_steps": 10_000_000,
         "eval_episodes": 8,
         "gamma": 0.99,
-        "max_reward": 1.0,
+        "reward_clip": 1.0,
         "num_envs": 8,
         "updates_per_step": 0.25,
         "batch_size": 32,

@@ -11,7 +11,7 @@ PRESETS: rljax.cli.Presets = {
         "total_steps": 8000,
         "learning_starts": 4000,
         "horizon": 40,
-        "population": 24,
+        "population_size": 24,
         "ensemble_size": 3,
     },
 }

@@ -38,7 +38,7 @@ PRESETS: rljax.cli.Presets = {
     rljax.cli.ATARI: {
         "total_steps": 50_000_000,
         "eval_episodes": 8,
-        "max_reward": 1.0,
+        "reward_clip": 1.0,
         "num_envs": 128,
         "num_minibatches": 32,
         "hidden": (512,),

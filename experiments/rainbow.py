@@ -12,6 +12,7 @@ _CHANGES = {
 PRESETS = {
     env: {**dqn.PRESETS.get(env, {}), **_CHANGES.get(env, {}), "epsilon_end": 0.0}
     for env in [*dqn.PRESETS, *_CHANGES]
+    if isinstance(env, str)
 }
 
 if __name__ == "__main__":

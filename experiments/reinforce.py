@@ -13,7 +13,7 @@ PRESETS: rljax.cli.Presets = {
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 1_000_000, "entropy_weight": 0.01},
     "FrozenLake*": {"total_steps": 3_000_000, "num_envs": 16, "entropy_weight": 0.05},
     "CliffWalking-v1": {"gamma": 0.95, "entropy_weight": 0.03},
-    "Taxi-v4": {"max_reward": 1.0, "gamma": 0.9, "entropy_weight": 0.002},
+    "Taxi-v4": {"reward_clip": 1.0, "gamma": 0.9, "entropy_weight": 0.002},
     "MinAtar/*": {**FOR_MINATAR, "num_envs": 8, "rollout_length": 128},
 }
 

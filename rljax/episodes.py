@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import fusing, loop
+from rljax import envs, fusing, loop
 from rljax.arrays import put
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
@@ -29,29 +29,36 @@ def _episode_return(params: PyTree, totals: loop.Totals) -> Array:
 
 def train_episodes(
     agent: Agent,
-    env: Environment,
+    env: Environment | str,
     episodes: int,
     seeds: Iterable[int] = (0,),
     measure: Measure = _episode_return,
-    total_steps: int = INT32_MAX,
+    total_steps: int | None = None,
 ) -> Any:
     """Trains an agent of one environment for whole episodes, and measures it after each.
 
     Args:
         agent: One whose rollout is a single step, as a tabular agent's is.
-        env: The environment.
+        env: An environment, or its name.
         episodes: How many each run plays.
         seeds: One run for each.
         measure: A pure function of the parameters and of the episode's `loop.Totals`. By default
             it gives the episode's return.
-        total_steps: The length of the agent's schedules. By default they barely move.
+        total_steps: The length of the agent's schedules. Without it, the learning rate stays as it
+            starts, and ε must be constant.
 
     Returns:
         What `measure` gives, as NumPy arrays that lead with `[seed, episode]`.
     """
-    grid = Grid(agent, env, seeds, {})
+    grid = Grid(agent, envs.make(env) if isinstance(env, str) else env, seeds, {})
     if grid.agent.rollout_size != 1:
         raise InputError("train_episodes needs num_envs and rollout_length to be 1")
+    if total_steps is None and getattr(agent, "epsilon_start", 0) != getattr(
+        agent, "epsilon_end", 0
+    ):
+        raise InputError(
+            "ε cannot fall without total_steps; give that, or epsilon_start=epsilon_end"
+        )
     if episodes < 1:
         raise InputError(f"episodes must be positive, not {episodes}")
     problem = jax.device_put(jax.tree.map(as_array, (grid.agent, grid.env)))
@@ -60,7 +67,7 @@ def train_episodes(
     shares = np.resize(np.array(grid.seeds, np.uint32), (count, size))
 
     def run(share: np.ndarray) -> PyTree:
-        return jax.device_get(program(problem, share, np.int32(total_steps)))
+        return jax.device_get(program(problem, share, np.int32(total_steps or INT32_MAX)))
 
     shapes = jax.tree.structure(problem), tuple(map(jax.typeof, jax.tree.leaves(problem)))
     program = _compile(*shapes, size, episodes, measure)

@@ -10,7 +10,9 @@ from typing import Any
 import jax
 
 from rljax import agents, envs, loop, solving
+from rljax.agents.dp import Solver
 from rljax.describe import describe
+from rljax.envs.adapters import options_in
 from rljax.envs.registry import names_a_module
 from rljax.errors import InputError
 from rljax.files import user_path
@@ -24,7 +26,7 @@ from rljax.types import Agent, Environment, PyTree
 
 _OWN_AGENTS = {
     kind.__name__: kind
-    for kind in [*vars(agents).values(), *solving.Solver.__subclasses__()]
+    for kind in [*vars(agents).values(), *Solver.__subclasses__()]
     if isinstance(kind, type) and issubclass(kind, Agent)
 }
 
@@ -43,8 +45,8 @@ def load(
         folder: What `out` was in training.
         agent: Needed if it is your own class, or holds objects such as a network. The saved
             numbers and switches replace its own.
-        env: Needed if it is your own, or was made with options. The name that it was trained
-            under gets the saved parameters; an instance or another name is used as it is.
+        env: Needed if it is your own. The name that it was trained under gets the saved
+            parameters; an instance or another name gets only the swept ones.
         sweep: Needed if objects were swept: their values again, by name.
         policies: If false, only metrics and outcomes are read, which needs none of those three.
 
@@ -61,7 +63,12 @@ def load(
     )
     if len(grid.runs) != len(result.runs):
         raise InputError(f"sweep must have the names and as many values as {path} was trained with")
-    params = _solve(grid) if isinstance(grid.agent, solving.Solver) else _read(path, saved, grid)
+    if isinstance(grid.agent, Solver):  # Its folder has no checkpoint, so it solves again.
+        if changes := config.differences(saved, {"env": describe(grid.env)}):
+            raise InputError(f"dynamic programming's policy needs its own MDP: {changes[0]}")
+        params = _solve(grid)
+    else:
+        params = _read(path, saved, grid)
     runs = [
         dataclasses.replace(
             outcome,
@@ -97,18 +104,17 @@ def _env(path: Path, saved: config.Config, given: Environment | str | None) -> E
     if given is not None and not (isinstance(given, str) and envs.full_name(given) == name):
         return envs.make(given) if isinstance(given, str) else given
     try:
-        env = envs.make(name)
+        env = envs.make(name, **options_in(saved["env"].get("recipe", [])))
     except InputError as error:
         raise InputError(f"{path} needs its environment; give it as the env ({error})") from error
     env = cleaned(env, **config.spelled(type(env), saved["env"]))
-    if given is None:
-        _require_as_saved(path, saved, "env", env)
+    _require_as_saved(path, saved, "env", env)
     return env
 
 
 def _require_as_saved(path: Path, saved: config.Config, part: str, value: Any) -> None:
     if changes := config.differences(saved, {part: describe(value)}):
-        raise InputError(f"the {part} of {path} cannot be rebuilt, so give it: {changes[0]}")
+        raise InputError(f"the {part} of {path} cannot be rebuilt, so give it: {changes[-1]}")
 
 
 def _solve(grid: Grid) -> dict[int, PyTree]:

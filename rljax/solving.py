@@ -2,81 +2,21 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
-from rljax import files, keys, mdp, policies
-from rljax.arrays import take
-from rljax.envs import FiniteEnvironment
+from rljax import files, keys, mdp
 from rljax.errors import InputError
 from rljax.evaluation import evaluate
 from rljax.io import config, folder, plots
 from rljax.io.tables import to_csv
-from rljax.mdp import dp
-from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.sweep.grid import Grid, Variant
 from rljax.sweep.history import Table, identity_columns
 from rljax.sweep.options import Budget
 from rljax.sweep.results import Result, RunResult
-from rljax.types import Agent, Context, Environment
-
-
-class Solver(Agent):
-    """Works its values out from the table, and takes steps only to be evaluated."""
-
-    gamma: float = setting(0.99, "The discount factor.", UNIT)
-    tolerance: float = setting(
-        dp.TOLERANCE, "The residual to reach, as a share of the largest value.", NON_NEGATIVE
-    )
-    max_sweeps: int = setting(dp.MAX_SWEEPS, "Sweeps after which it gives up.", POSITIVE)
-
-    def check(self, env: Environment) -> None:
-        """Refuses an environment without a table."""
-        if not isinstance(env, FiniteEnvironment):
-            raise InputError(
-                f"dynamic programming needs a finite MDP, and {type(env).__name__} is not one"
-            )
-
-    def solve(self, table: mdp.Table) -> mdp.Solution:
-        """Runs the algorithm."""
-        raise NotImplementedError
-
-    def act(
-        self, key: Array, context: Context, params: mdp.Solution, memory: None, obs: Array
-    ) -> tuple[Array, None]:
-        """Follows the solution's policy."""
-        return policies.draw(key, take(params.policy, obs)), None
-
-    def q_table(self, env: Environment, params: mdp.Solution) -> Any:
-        """The action values, in double precision."""
-        return params.q
-
-
-class ValueIteration(Solver):
-    """Value iteration: repeats the Bellman optimality backup."""
-
-    def solve(self, table: mdp.Table) -> mdp.Solution:
-        """Finds the optimal values."""
-        return mdp.value_iteration(table, self.gamma, self.tolerance, self.max_sweeps)
-
-
-class PolicyIteration(Solver):
-    """Policy iteration: evaluates a policy and makes it greedy, in turn."""
-
-    def solve(self, table: mdp.Table) -> mdp.Solution:
-        """Finds the optimal values."""
-        return mdp.policy_iteration(table, self.gamma, self.tolerance, self.max_sweeps)
-
-
-class PolicyEvaluation(Solver):
-    """Policy evaluation: the values of picking any allowed action at random."""
-
-    def solve(self, table: mdp.Table) -> mdp.Solution:
-        """Finds the uniform policy's values."""
-        return mdp.policy_evaluation(table, None, self.gamma, self.tolerance, self.max_sweeps)
+from rljax.types import Agent, Environment
 
 
 def solution(variant: Variant) -> mdp.Solution:

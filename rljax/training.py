@@ -10,10 +10,10 @@ from typing import Any
 
 import jax
 
-from rljax import envs
+from rljax import envs, signals
 from rljax.errors import InputError
 from rljax.files import user_path
-from rljax.io import config, plots, signals
+from rljax.io import config, plots
 from rljax.io.folder import RunFolder
 from rljax.settings import cleaned
 from rljax.sweep import team

@@ -120,13 +120,21 @@ def test_a_curve_counts_a_diverged_run_at_the_bottom(save):
     assert (lost, pooled) == ([[50, 1]], [[50, 0.5], [100, 5]])
 
 
-def test_a_killed_sweep_shows_the_runs_that_it_finished(save, tmp_path):
-    save("a", [10, 20])
-    (tmp_path / "a/summary.json").unlink()
-    metrics = tmp_path / "a/metrics.csv"
-    metrics.write_text(metrics.read_text()[:-2])
-    runs = rljax.load("a", policies=False).runs
-    assert [(r.status, r.eval_return) for r in runs] == [("finished", 10), ("interrupted", None)]
+def test_linked_folders_are_found_and_hidden_differences_are_noted(save, tmp_path):
+    save("runs/a", [1], learning_rate=0.1, epsilon=0.1)
+    save("runs/b", [2], learning_rate=0.5, epsilon=0.9)
+    save("runs/c", [3], env="Taxi", learning_rate=0.3, epsilon=0.1)
+    save("elsewhere", [4], env="Taxi", learning_rate=0.1, epsilon=0.9)
+    (tmp_path / "runs/d").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "runs/loop").symlink_to(tmp_path / "runs")
+    found = rljax.compare("runs")
+    assert list(found.overall) == ["DQN epsilon=0.1", "DQN epsilon=0.9"]
+    assert found.notes == ["Runs of DQN also differ in learning_rate."]
+
+
+def test_a_diverged_run_is_below_runs_that_all_tie(save):
+    save("a", [0, None])
+    assert rljax.compare("a").overall["DQN"].scores[0].tolist() == [1, 0]
 
 
 def test_bad_requests_are_named(save, tmp_path):

@@ -92,6 +92,27 @@ def test_an_unfinished_run_has_the_parameters_of_its_checkpoint(width):
         assert (run.status, run.steps, run.params) == ("interrupted", 300, expected.params)
 
 
+def test_a_killed_sweep_is_read_as_its_checkpoint_left_it(tmp_path):
+    def die_at_the_end(report):
+        if report.steps == report.total_steps:
+            raise StopError
+
+    options = {"sweep": {"growth": [0.5, 2, 0.1]}, "max_memory_gb": 4e-6, "checkpoint_seconds": 0}
+    with pytest.raises(StopError):
+        rljax.train(Coin(), "CartPole", 3000, out="run", callback=die_at_the_end, **options)
+    with (tmp_path / "run/metrics.csv").open("a") as file:
+        file.write("2,0,0.1,30")  # A row cut short.
+    runs = rljax.load("run", Coin).runs
+    assert [run.status for run in runs] == ["finished", "diverged", "interrupted"]
+    assert runs[0].eval_return == rljax.train(Coin(), "CartPole", 3000).runs[0].eval_return
+
+
+def test_gymnasium_s_options_are_saved():
+    env = rljax.envs.make("gymnasium:FrozenLake-v1", is_slippery=False)
+    rljax.train(rljax.agents.QLearning(), env, 50_000, out="run")
+    assert (play.main(["play", "run"]) == 1).all()
+
+
 def test_an_agent_that_holds_objects_must_be_given():
     agent = SMALL_DQN.replace(optimizer=optax.lion)
     result = rljax.train(agent, "CartPole-v1", 200, out="run")

@@ -78,11 +78,11 @@ class DQN(DQNSettings):
     def _learn_from_replay(
         self, key: Array, context: Context, state: DQNState
     ) -> tuple[DQNState, Metrics]:
-        correction = schedules.anneal(self.importance_exponent, 1.0, context.progress)
+        exponent = schedules.anneal(self.importance_exponent, 1.0, context.progress)
 
         def learn(carry: tuple[Learner, PyTree], key: Array, _: Array) -> tuple[PyTree, Metrics]:
             experience = state.experience.replace(priorities=carry[1])
-            batch = experience.sample(key, self.batch_size, self.gamma, correction)
+            batch = experience.sample(key, self.batch_size, self.gamma, exponent)
             network_key = jax.random.fold_in(key, 1)
             learner, errors, metrics = self._learn(network_key, context, carry[0], state, batch)
             experience = experience.reprioritize(batch, errors, self.priority_exponent)

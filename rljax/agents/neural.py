@@ -10,9 +10,10 @@ import optax
 from jax import Array
 
 from rljax import networks, optimizers
+from rljax.agents.step_size import Annealed
 from rljax.errors import InputError
-from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
-from rljax.types import Agent, Context, Environment, PyTree, Transition, blank_transition
+from rljax.settings import POSITIVE, UNIT, setting
+from rljax.types import Context, Environment, PyTree, Transition, blank_transition
 
 _CONVOLUTIONS = "auto", *networks.CONVOLUTIONS
 
@@ -24,20 +25,16 @@ class Learner(NamedTuple):
     opt_state: optax.OptState
 
 
-class Neural(Agent):
+class Neural(Annealed):
     """Learns a network by gradient descent, from parallel environments."""
 
     gamma: float = setting(0.99, "The discount factor.", UNIT)
-    max_reward: float | None = setting(
+    reward_clip: float | None = setting(
         None, "Clips rewards to ± this for learning. Reported returns stay unclipped.", POSITIVE
     )
     num_envs: int = setting(10, "Environments that are stepped together.", POSITIVE, static=True)
     rollout_length: int = setting(
         1, "Steps of each environment between rounds of updates.", POSITIVE, static=True
-    )
-    learning_rate: float = setting(1e-3, "The optimizer's step size at the start.", NON_NEGATIVE)
-    learning_rate_decay: float = setting(
-        1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
     )
     optimizer: optimizers.Optimizer = setting(
         "adam", "The optax optimizer.", choices=optimizers.OPTIMIZERS
@@ -116,9 +113,11 @@ class Neural(Agent):
 
     def clipped(self, rollout: Transition) -> Transition:
         """The rollout, with the rewards that are learned from."""
-        if self.max_reward is None:
+        if self.reward_clip is None:
             return rollout
-        return rollout._replace(reward=jnp.clip(rollout.reward, -self.max_reward, self.max_reward))
+        return rollout._replace(
+            reward=jnp.clip(rollout.reward, -self.reward_clip, self.reward_clip)
+        )
 
     def init_learner(self, key: Array, context: Context, network: nn.Module, *more: Any) -> Learner:
         """Draws the parameters of a network that takes one observation, and any `more` inputs."""
@@ -167,5 +166,4 @@ class Neural(Agent):
         return Learner({**variables, **changed}, opt_state), aux
 
     def _optimizer(self, context: Context) -> optax.GradientTransformationExtraArgs:
-        rate = self.learning_rate * (1 - self.learning_rate_decay * context.progress)
-        return optimizers.build(self.optimizer, rate, self.max_grad_norm)
+        return optimizers.build(self.optimizer, self.current_rate(context), self.max_grad_norm)

@@ -12,7 +12,7 @@ import numpy as np
 
 from rljax import host, stats
 from rljax.cli.errors import short_errors
-from rljax.cli.flags import ENV_PARAM, Flags
+from rljax.cli.flags import ENV_PARAM, Flags, split_assignments
 from rljax.cli.request import make_env
 from rljax.comparison.tables import spell
 from rljax.errors import InputError, call_user
@@ -86,6 +86,9 @@ def _env(saved: config.Config, name: str | None, given: dict[str, Any]) -> Any:
         return name
     if name is None:
         raise InputError(f"--env_param needs --env, as in --env={saved['env_name']}")
+    swept = {axis["name"].removeprefix("env.") for axis in saved["sweep"]}
+    for parameter in swept & split_assignments("env_param", given["env_param"]).keys():
+        raise InputError(f"{parameter} was swept, so pick its value with --run")
     return make_env(name, given["env_param"], saved)
 
 

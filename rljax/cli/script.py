@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from rljax import envs
+from rljax.agents.dp import Solver
 from rljax.agents.linear.base import Incremental
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
@@ -18,7 +19,7 @@ from rljax.errors import InputError
 from rljax.io import tensorboard, terminal, values
 from rljax.process import join_cluster, tune_process
 from rljax.settings import Setting, build
-from rljax.solving import Solver, solve
+from rljax.solving import solve
 from rljax.sweep import team
 from rljax.sweep.options import Budget, Resources
 from rljax.sweep.results import Report, Result

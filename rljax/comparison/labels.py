@@ -61,18 +61,38 @@ def label_all(things: Sequence[Described], contexts: Sequence[Hashable]) -> list
     return list(map(label_one, things))
 
 
+def left_out(things: Sequence[Described], labels: Sequence[Label]) -> list[str]:
+    """Notes on the settings that vary among namesakes, and that their labels do not show."""
+    members = defaultdict(list)
+    for thing in things:
+        members[thing.name].append(thing)
+    notes = []
+    for name, found in {found.name: found for found in labels}.items():
+        if rest := [
+            s for s in _varying(members[name]) if s.rstrip("_") not in dict(found.settings)
+        ]:
+            notes.append(f"Runs of {name} also differ in {', '.join(rest)}.")
+    return notes
+
+
+def _varying(things: list[Described]) -> dict[str, list[str]]:
+    """Each thing's value as text, for the settings in which any two differ."""
+    names = dict.fromkeys(name for thing in things for name in thing.settings)
+    columns = {name: [json.dumps(thing.settings.get(name)) for thing in things] for name in names}
+    return {name: column for name, column in columns.items() if len(set(column)) > 1}
+
+
 def _telling_settings(group: list[tuple[Described, Hashable]]) -> list[str]:
     """Picks greedily. A choice of algorithm beats the numbers that its preset brings along."""
-    names = dict.fromkeys(name for thing, _ in group for name in thing.settings)
-    columns = {name: [json.dumps(thing.settings.get(name)) for thing, _ in group] for name in names}
-    columns = {name: column for name, column in columns.items() if len(set(column)) > 1}
+    columns = _varying([thing for thing, _ in group])
     swept = {name for thing, _ in group for name in thing.swept}
     keys: list[Any] = [context for _, context in group]
 
     def merit(name: str) -> tuple[Any, ...]:
         gain = len(set(zip(keys, columns[name], strict=True))) - len(set(keys))
         value = group[0][0].settings.get(name)
-        return gain > 0, name in swept, gain, isinstance(value, str), isinstance(value, bool)
+        is_choice = isinstance(value, str), isinstance(value, bool)
+        return gain > 0, name in swept, gain, -len(set(columns[name])), *is_choice
 
     chosen = []
     while columns and merit(best := max(columns, key=merit))[0]:

@@ -25,6 +25,7 @@ _CURVES = {
     "eval_return": ("evaluation_curves", "Evaluation return"),
     "episode_return": ("training_curves", "Training return"),
 }
+_STEMS = "*_curves", "overall", "profiles", "sensitivity_*"
 _FAILED: dict[str, tuple[str, dict[str, Any]]] = {
     "diverged": ("diverged", {"marker": "x", "linewidth": 0.6}),
     "interrupted": ("did not finish", {"marker": ">", "linewidth": 0.8, "linestyle": ":"}),
@@ -33,9 +34,15 @@ _FAILED: dict[str, tuple[str, dict[str, Any]]] = {
 
 def write(comparison: Comparison, folder: Path) -> None:
     """Saves every figure that the runs have the data for."""
+    stale = {path.stem for stem in _STEMS for path in folder.glob(f"{stem}.pdf")}
     for name, figure in _figures(comparison):
+        stale.discard(name)
         for suffix in "png", "pdf":
             plots.save(figure, folder / f"{name}.{suffix}", dpi=200)
+    if stale:
+        comparison.notes.append(
+            f"{', '.join(sorted(stale))} in {folder}: left from an earlier comparison."
+        )
 
 
 def _figures(comparison: Comparison) -> Iterator[tuple[str, "Figure"]]:

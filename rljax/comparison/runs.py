@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rljax import agents, envs
-from rljax.comparison.labels import Described, Label, label_all
+from rljax.comparison.labels import Described, Label, label_all, left_out
 from rljax.describe import describe
 from rljax.errors import InputError
 from rljax.files import user_path
@@ -32,14 +32,15 @@ class Run(NamedTuple):
 
 
 def collect(folders: Folders) -> tuple[list[Run], list[str]]:
-    """Every run, and notes on any that was saved twice."""
+    """Every run, and notes on repeats and on what the names leave out."""
     found = []
     for name, path in dict.fromkeys(_run_folders(folders)):
         saved, result = records.read(path)
         for run, curves in zip(result.runs, _curves(result), strict=True):
             found.append((*_described(saved, run.hyperparameters, name), path, run, curves))
     env_labels = label_all([env for _, env, *_ in found], [None] * len(found))
-    agent_labels = label_all([agent for agent, *_ in found], env_labels)
+    described = [agent for agent, *_ in found]
+    agent_labels = label_all(described, env_labels)
 
     runs: dict[tuple[Label, Label, int], Run] = {}
     repeating: dict[Path, None] = {}
@@ -54,7 +55,7 @@ def collect(folders: Folders) -> tuple[list[Run], list[str]]:
         f"{path} repeats seeds of an earlier folder; each counts once, by its last longest run."
         for path in repeating
     ]
-    return list(runs.values()), notes
+    return list(runs.values()), notes + left_out(described, agent_labels)
 
 
 def _progress(run: RunResult) -> tuple[bool, int]:
@@ -71,12 +72,23 @@ def _run_folders(folders: Folders) -> Iterator[tuple[str | None, Path]]:
         name, places = entry if isinstance(entry, tuple) else (None, entry)
         for place in [places] if isinstance(places, str | os.PathLike) else places:
             path = user_path(place)
-            # Other programs write files of the first name too.
-            paths = [p.parent for p in sorted(path.rglob(config.FILE_NAME))]
-            paths = [p for p in paths if p == path or (p / records.METRICS).exists()]
+            paths = list(_search(path, set()))
             if not paths:
                 raise InputError(f"{path} is not a run folder, and holds none")
             yield from ((name, Path(os.path.relpath(p))) for p in paths)
+
+
+def _search(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """The run folders at or under a folder. `rglob` would skip links."""
+    if not folder.is_dir() or folder.resolve() in seen:
+        return
+    is_named = not seen
+    seen.add(folder.resolve())
+    # Other programs write a config.json too.
+    if (folder / config.FILE_NAME).exists() and (is_named or (folder / records.METRICS).exists()):
+        yield folder
+    for child in sorted(folder.iterdir()):
+        yield from _search(child, seen)
 
 
 def _described(
@@ -94,9 +106,10 @@ def _described(
     own = settings_of(getattr(agents, kind)) if kind in agents.__all__ else {}
     defaults = {field: describe(setting.default) for field, setting in own.items()}
     settings = saved["agent"] | of_agent | {"total_steps": saved["total_steps"]}
+    env_name = envs.full_name(saved["env_name"].removeprefix("./"))
     return (
         Described(name or kind, settings, of_agent, defaults),
-        Described(envs.full_name(saved["env_name"]), saved["env"] | of_env, of_env, {}),
+        Described(env_name, saved["env"] | of_env, of_env, {}),
     )
 
 

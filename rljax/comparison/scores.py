@@ -99,12 +99,7 @@ class Comparison:
         tasks = []
         for env, (low, high) in self.ranges.items():
             cell = self.cells.get((agent, env))
-            if cell is None or not len(cell.returns):
-                tasks.append(np.zeros(0))
-            elif high > low:
-                tasks.append((cell.returns - low) / (high - low))
-            else:  # Every finished run has the same return.
-                tasks.append(np.repeat([1.0, 0.0], [*map(cell.count, ("finished", "diverged"))]))
+            tasks.append((cell.returns - low) / (high - low or 1) if cell else np.zeros(0))
         return tasks
 
     def _notes(self, scores: dict[str, list[np.ndarray]]) -> list[str]:
@@ -138,7 +133,9 @@ def _observed_range(runs: list[Run]) -> tuple[float, float]:
     firsts = [run.curves["episode_return"][1][0] for run in runs if "episode_return" in run.curves]
     finals = [run.outcome.eval_return for run in runs if run.outcome.eval_return is not None]
     low = min([float(np.mean(firsts)), *finals] if firsts else finals, default=math.nan)
-    return low, max(finals, default=low)
+    high = max(finals, default=low)
+    # If nothing sets the runs apart, a diverged one must still be below them.
+    return (low, high) if low < high or not finals else (high - max(1, abs(high)), high)
 
 
 def _cell(runs: list[Run], floor: float) -> Cell:

@@ -73,7 +73,7 @@ class FiniteMDP(FiniteEnvironment):
     """The environment of a ready-made table, such as `rljax.mdp.from_dense` returns."""
 
     source: Table = struct.field(pytree_node=False, repr=False, kw_only=True)
-    terminal: tuple[int, ...] = setting(
+    terminal_states: tuple[int, ...] = setting(
         (), "More states whose entry ends the episode.", NON_NEGATIVE, static=True
     )
     start_state: int | None = setting(
@@ -82,8 +82,8 @@ class FiniteMDP(FiniteEnvironment):
 
     def tabulate(self) -> Table:
         """The source, with any ends and start of this environment's own."""
-        if self.terminal or self.start_state is not None:
-            return self.source.with_ends(self.terminal, self.start_state)
+        if self.terminal_states or self.start_state is not None:
+            return self.source.with_ends(self.terminal_states, self.start_state)
         return self.source
 
 

@@ -80,7 +80,7 @@ class Gridworld(FiniteEnvironment):
 
 
 class OpenGridworld(Gridworld):
-    """An empty square, from one corner to the other. It ignores `map`."""
+    """An empty square, from one corner to the other."""
 
     max_steps = 10_000
     size: int = setting(10, "Cells along a side.", POSITIVE, static=True)
@@ -88,6 +88,8 @@ class OpenGridworld(Gridworld):
     @property
     def cells(self) -> np.ndarray:
         """The square as `[size, size]` characters."""
+        if self.map != Gridworld.map:
+            raise InputError("OpenGridworld has a size, and no map; Gridworld takes one")
         require_size(self.size**2, len(MOVES))
         cells = np.full((self.size, self.size), ".")
         cells[0, 0], cells[-1, -1] = "S", "G"

@@ -88,7 +88,8 @@ def _is_file(name: str) -> bool:
 
 def is_passed_on(name: str, parameter: str) -> bool:
     """Whether a parameter is for the library that makes the environment, and not rljax's own."""
-    return name.partition(":")[0] in _LIBRARIES and parameter not in settings_of(FiniteMDP)
+    own = settings_of(FiniteMDP).keys() - {"source"}
+    return name.partition(":")[0] in _LIBRARIES and parameter not in own
 
 
 def make(name: str, /, **parameters: Any) -> Environment:

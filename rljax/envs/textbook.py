@@ -30,7 +30,9 @@ def rooms(episodic: bool = False) -> FiniteMDP:
     is_door = np.zeros((6, 6), bool)
     is_door[*np.transpose(_DOORS)] = True
     rewards = np.where(is_door | is_door.T, 100 * (np.arange(6) == 5), NO_DOOR)
-    return maze_of_doors(from_reward_matrix(rewards)).replace(terminal=(5,) if episodic else ())
+    return maze_of_doors(from_reward_matrix(rewards)).replace(
+        terminal_states=(5,) if episodic else ()
+    )
 
 
 class RandomWalk(FiniteEnvironment):

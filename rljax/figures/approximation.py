@@ -46,7 +46,7 @@ def baird(seed: int = 0, num_seeds: int = 100) -> "Figure":
     problem = Baird.agent_settings()
     learners = {
         "Off-policy TD(0), α = 0.01": agents.TD0(learning_rate=0.01, **problem),
-        "TDC, α = 0.005, β = 0.05": agents.TDC(learning_rate=0.005, correction_rate=10, **problem),
+        "TDC, α = 0.005, β = 0.05": agents.TDC(learning_rate=0.005, correction_ratio=10, **problem),
     }
     figure, (*panels, errors) = new_figure(3, width=4.2)
     # Starts are as uniform as the behaviour's states are, so an episode can be one step.

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from rljax import files
 from rljax.errors import InputError
 from rljax.io import config
-from rljax.io.folder import METRICS, SUMMARY
+from rljax.io.folder import CHECKPOINT, METRICS, SUMMARY
 from rljax.sweep.history import COUNTS, Table, identity_columns
 from rljax.sweep.results import Result, RunResult
 
@@ -20,14 +21,16 @@ def read(folder: Path) -> tuple[config.Config, Result]:
     saved = config.read(folder)
     axes = {axis["name"]: map(_as_setting, axis["values"]) for axis in saved["sweep"]}
     points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
+    outcomes, seconds = _read_summary(folder / SUMMARY, len(points) * len(saved["seeds"]))
+    # Read before the metrics, which are then never behind it.
+    ends = _read_ends(folder / CHECKPOINT) if None in outcomes else {}
     metrics = _read_metrics(folder / METRICS, identity_columns(points, saved["seeds"]))
     names = itertools.product(points, saved["seeds"])
     last_rows = {run: row for row, run in enumerate(metrics["run"].tolist())}
-    outcomes, seconds = _read_summary(folder / SUMMARY, len(points) * len(saved["seeds"]))
     runs = []
     for number, ((point, seed), outcome) in enumerate(zip(names, outcomes, strict=True)):
         if outcome is None:  # The process was killed, or is still at work.
-            outcome = _outcome_so_far(metrics, last_rows.get(number), saved["total_steps"])
+            outcome = _outcome_so_far(metrics, last_rows.get(number), ends.get(number))
         runs.append(RunResult(seed, point, *outcome))
     return saved, Result(runs, metrics, seconds)
 
@@ -74,10 +77,21 @@ def _outcome(run: dict[str, Any]) -> tuple[Any, ...] | None:
     return run["status"], int(run["steps"]), int(run["updates"]), score
 
 
-def _outcome_so_far(metrics: Table, row: int | None, total_steps: int) -> tuple[Any, ...]:
+def _read_ends(path: Path) -> dict[int, str]:
+    """The status of each run that was over at the last checkpoint."""
+    if not path.exists():
+        return {}
+    arrays = files.read_arrays(path, is_wanted={"position", "diverged"}.__contains__)
+    if len(arrays) < 2 or any(array.ndim != 1 or not array.size for array in arrays.values()):
+        raise InputError(f"{path} is damaged, or is not an rljax checkpoint")
+    over = range(len(arrays["diverged"]))[: int(arrays["position"][0])]
+    lost = np.flatnonzero(arrays["diverged"]).tolist()
+    return dict.fromkeys(over, "finished") | dict.fromkeys(lost, "diverged")
+
+
+def _outcome_so_far(metrics: Table, row: int | None, end: str | None) -> tuple[Any, ...]:
     last = {name: column[row].item() for name, column in metrics.items() if row is not None}
-    counts = last.get("step", 0), last.get("updates", 0)
-    if counts[0] < total_steps:
-        return "interrupted", *counts, None
-    score = last.get("eval_return", np.nan)
-    return ("finished", *counts, score) if np.isfinite(score) else ("diverged", *counts, None)
+    counts, score = (last.get("step", 0), last.get("updates", 0)), last.get("eval_return", np.nan)
+    if end == "finished" and np.isfinite(score):
+        return end, *counts, score
+    return "diverged" if end == "diverged" else "interrupted", *counts, None

@@ -86,7 +86,7 @@ def fitted_q_iteration(
     x_t: np.ndarray,
     *,
     num_actions: int,
-    iterations: int,
+    num_iterations: int,
     allowed_t: np.ndarray | None = None,
     start: FittedValues | None = None,
 ) -> FittedValues:
@@ -100,13 +100,13 @@ def fitted_q_iteration(
         discount_t: γ, or zero where the step terminated, `[N]`.
         x_t: The inputs after each step, `[N, F]`.
         num_actions: A.
-        iterations: How many regressions; each looks one step further ahead.
+        num_iterations: How many regressions; each looks one step further ahead.
         allowed_t: The actions that are allowed after each step, `[N, A]`; by default all.
         start: The values to go on from; by default zero.
     """
     values = start or FittedValues(regressor, x_tm1[:0], a_tm1[:0], r_t[:0], num_actions)
     allowed = True if allowed_t is None else allowed_t
-    for _ in range(iterations):
+    for _ in range(num_iterations):
         v_t = values(x_t).max(1, where=allowed, initial=np.finfo(np.float32).min)
         # Clipped, so that diverging values never reach the infinity at which a regressor raises.
         targets = np.clip(r_t + discount_t * v_t, -1e30, 1e30).astype(np.float32)

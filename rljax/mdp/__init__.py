@@ -3,7 +3,6 @@
 from rljax.mdp.dp import (
     NotConvergedError,
     Solution,
-    action_values,
     greedy_policy,
     policy_evaluation,
     policy_iteration,
@@ -19,7 +18,6 @@ __all__ = [
     "NotConvergedError",
     "Solution",
     "Table",
-    "action_values",
     "best_paths",
     "from_dense",
     "from_outcomes",

@@ -114,11 +114,6 @@ class _Sweeps:
         return v
 
 
-def action_values(table: Table, v: ArrayLike, gamma: float) -> np.ndarray:
-    """Looks one step ahead from state values `[S]` to action values `[S, A]`."""
-    return _Backup(table, gamma).q(np.asarray(v, float))
-
-
 def greedy_policy(
     table: Table, q: ArrayLike, epsilon: float = 0.0, ties: float = 0.0
 ) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rljax.errors import InputError
 from rljax.mdp.table import Table
 
 
@@ -15,6 +16,8 @@ def best_paths(
     A path follows the likeliest outcomes of an action, and enters no state twice. It stops where
     the episode ends, after `max_steps`, or where the policy can only stay or go back.
     """
+    if not 0 <= start < table.shape[0]:
+        raise InputError(f"start {start} is not among 0 to {table.shape[0] - 1}")
     path: list[int] = []
     on_path: set[int] = set()
     forks = [(0, start, False)]

@@ -1,7 +1,7 @@
 """Models of an environment, and pure planners that run on any of them, or on the true one."""
 
-from rljax.planning.backups import Agenda, q_backup, sweep
-from rljax.planning.cross_entropy import Plan, cross_entropy, imagined_return
+from rljax.planning.backups import Agenda, prioritized_sweep, q_backup
+from rljax.planning.cross_entropy import Plan, cross_entropy_method, imagined_return
 from rljax.planning.ensemble import Ensemble
 from rljax.planning.latent import LatentModel
 from rljax.planning.model import Model
@@ -16,9 +16,9 @@ __all__ = [
     "Plan",
     "Search",
     "TableModel",
-    "cross_entropy",
+    "cross_entropy_method",
     "imagined_return",
+    "prioritized_sweep",
     "q_backup",
-    "sweep",
     "tree_search",
 ]

@@ -105,19 +105,19 @@ class Agenda(struct.PyTreeNode):
         return index, self.levels[-1].max()
 
 
-def sweep(
+def prioritized_sweep(
     model: TableModel,
     q: Array,
     agenda: Agenda,
-    steps: ArrayLike,
+    planning_steps: ArrayLike,
     gamma: ArrayLike,
     threshold: ArrayLike,
     learning_rate: ArrayLike = 1.0,
 ) -> tuple[Array, Agenda]:
     """Prioritized sweeping (Moore and Atkeson, 1993; §8.4), with expected backups.
 
-    It backs up the most urgent pair and reviews those that lead to it, `steps` times or until no
-    priority is above `threshold`.
+    It backs up the most urgent pair and reviews those that lead to it, `planning_steps` times or
+    until no priority is above `threshold`.
     """
 
     def back_up(carry: tuple[Array, Agenda, Array]) -> tuple[Array, Agenda, Array]:
@@ -140,7 +140,7 @@ def sweep(
         )
 
     def is_due(carry: tuple[Array, Agenda, Array]) -> Array:
-        return (carry[2] < steps) & (carry[1].most_urgent()[1] > threshold)
+        return (carry[2] < planning_steps) & (carry[1].most_urgent()[1] > threshold)
 
     return jax.lax.while_loop(is_due, back_up, (q, agenda, jnp.int32(0)))[:2]
 

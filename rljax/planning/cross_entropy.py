@@ -64,19 +64,19 @@ def _return(
     return jax.lax.scan(step_back, jnp.zeros_like(steps[0][0]), steps, reverse=True)[0].mean()
 
 
-def cross_entropy(
+def cross_entropy_method(
     key: Array,
     model: Model,
     state: PyTree,
     obs: Array,
     start: Array,
     *,
-    population: int = 64,
+    population_size: int = 64,
     num_elites: int = 8,
-    iterations: int = 3,
+    num_iterations: int = 3,
     num_particles: int = 1,
     gamma: ArrayLike = 1.0,
-    correlation: ArrayLike = 0.7,
+    noise_correlation: ArrayLike = 0.7,
     allowed: Array | None = None,
 ) -> Plan:
     """Draws sequences from a Gaussian, and refits it to the best of them, again and again.
@@ -89,12 +89,12 @@ def cross_entropy(
         start: The first mean, `[horizon, action_space.size]`: zeros, or the last plan's
             `onward`. A row is a continuous action in the unit box, or scores whose highest picks a
             discrete one.
-        population: Sequences in each iteration. The best so far is always among them.
+        population_size: Sequences in each iteration. The best so far is always among them.
         num_elites: How many of them the Gaussian is refitted to.
-        iterations: How often.
+        num_iterations: How often.
         num_particles: Runs of the model for each sequence. All sequences share their luck.
         gamma: The discount factor.
-        correlation: Of the noise, from one step to the next (Pinneri et al., 2020).
+        noise_correlation: Of the noise, from one step to the next (Pinneri et al., 2020).
         allowed: Marks the discrete actions that may be the first, `[A]`; by default the model's.
     """
     space, time = model.action_space, jnp.arange(len(start))
@@ -102,8 +102,8 @@ def cross_entropy(
     allowed = model.action_mask(obs) if allowed is None else allowed
     limit = jnp.where(space.is_bounded.ravel(), 1, jnp.inf) if isinstance(space, Box) else 1
     lag = time[:, None] - time
-    fresh = jnp.where(time > 0, jnp.sqrt(1 - jnp.square(correlation)), 1)
-    mixing = jnp.float32(jnp.where(lag >= 0, jnp.power(correlation, jnp.abs(lag)) * fresh, 0))
+    fresh = jnp.where(time > 0, jnp.sqrt(1 - jnp.square(noise_correlation)), 1)
+    mixing = jnp.float32(jnp.where(lag >= 0, jnp.power(noise_correlation, jnp.abs(lag)) * fresh, 0))
 
     def choose(row: Array, allowed: Array | None) -> Array:
         if isinstance(space, Box):
@@ -113,7 +113,7 @@ def cross_entropy(
     def refit(carry: tuple[Array, Array, Array], key: Array) -> tuple[Any, Array]:
         mean, std, best = carry
         noise_key, model_key = jax.random.split(key)
-        noise = jax.random.normal(noise_key, (population, *start.shape), jnp.float32)
+        noise = jax.random.normal(noise_key, (population_size, *start.shape), jnp.float32)
         plans = (mean + std * jnp.einsum("ts,psd->ptd", mixing, noise)).at[0].set(best)
 
         def values(key: Array) -> Array:
@@ -126,5 +126,5 @@ def cross_entropy(
         return (elites.mean(0), std, plans[order[0]]), scores[0]
 
     first = start.clip(-limit, limit), jnp.full_like(start, _INITIAL_STD), start
-    (_, _, best), scores = jax.lax.scan(refit, first, jax.random.split(key, iterations))
+    (_, _, best), scores = jax.lax.scan(refit, first, jax.random.split(key, num_iterations))
     return Plan(choose(best[0], allowed), scores[-1], jnp.concatenate([best[1:], 0 * best[:1]]))

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from rljax import policies
 from rljax.arrays import take
-from rljax.errors import InputError
+from rljax.errors import InputError, unknown
 from rljax.planning.model import Model, survival
 from rljax.spaces import Discrete
 from rljax.types import PyTree
@@ -36,7 +36,7 @@ def tree_search(
     *,
     num_simulations: int = 16,
     gamma: ArrayLike = 1.0,
-    kind: str = "gumbel",
+    search: str = "gumbel",
     explore: bool = False,
     allowed: Array | None = None,
 ) -> Search:
@@ -50,15 +50,17 @@ def tree_search(
         predict: From one of the model's observations to a policy's logits, `[A]`, and a value.
         num_simulations: Nodes to add to the tree.
         gamma: The discount factor.
-        kind: `gumbel` (Danihelka et al., 2022), or `puct` (Schrittwieser et al., 2020), which
+        search: `gumbel` (Danihelka et al., 2022), or `puct` (Schrittwieser et al., 2020), which
             needs more simulations.
         explore: Whether to add noise at the root and to sample the action.
         allowed: Marks the actions that may be the first, `[A]`; by default the model's mask.
     """
     import mctx  # Only these agents should wait for it.
 
+    if search not in SEARCHES:
+        raise unknown("search", search, SEARCHES)
     if not isinstance(model.action_space, Discrete):
-        raise InputError("tree_search needs discrete actions; cross_entropy takes continuous ones")
+        raise InputError("tree_search needs discrete actions; cross_entropy_method takes any")
 
     def expand(key: Array, action: Array, state: PyTree) -> tuple[Any, PyTree]:
         state, step = model.step(key, state, action)
@@ -80,7 +82,7 @@ def tree_search(
         "puct": functools.partial(
             mctx.muzero_policy, dirichlet_fraction=0.25 * explore, temperature=float(explore)
         ),
-    }[kind]
+    }[search]
     found = policy(
         None,
         key,

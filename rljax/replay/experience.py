@@ -44,12 +44,17 @@ class Experience(struct.PyTreeNode):
 
     @classmethod
     def empty(
-        cls, env: Environment, size: int, num_envs: int, n_step: int = 1, prioritized: bool = False
+        cls,
+        env: Environment,
+        buffer_size: int,
+        num_envs: int,
+        n_step: int = 1,
+        prioritized: bool = False,
     ) -> Self:
-        """Makes room for `size` transitions, and for the steps around them that they read."""
+        """Makes room for that many transitions, and for the steps around them that they read."""
         space = env.observation_space
         frames = space.shape[-1] if isinstance(space, Box) and space.is_frame_stack else 0
-        rows = -(-size // num_envs) + sum(_reach(n_step, frames))
+        rows = Replay.rows_for(buffer_size, num_envs) + sum(_reach(n_step, frames))
         ring = Replay.empty(_kept(blank_transition(env), frames), rows, num_envs)
         return cls(ring, Priorities.empty(rows * num_envs) if prioritized else None, n_step, frames)
 
@@ -70,9 +75,9 @@ class Experience(struct.PyTreeNode):
         return added.replace(priorities=priorities)
 
     def sample(
-        self, key: Array, batch_size: int, gamma: ArrayLike, correction: ArrayLike = 1.0
+        self, key: Array, batch_size: int, gamma: ArrayLike, importance_exponent: ArrayLike = 1.0
     ) -> Batch:
-        """Draws transitions with replacement. `correction` is the importance weights' exponent."""
+        """Draws transitions with replacement, each with its importance weight."""
         if self.priorities is None:
             slots = self.ring.draw(key, batch_size, *_reach(self.n_step, self.frames))
             return self._read(slots, gamma, 1.0)
@@ -80,7 +85,7 @@ class Experience(struct.PyTreeNode):
         batch = self._read(slots, gamma, 1.0)
         priorities = jnp.where(batch.weight > 0, priorities, priorities.max())
         return batch._replace(
-            weight=batch.weight * losses.importance_weights(priorities, correction)
+            weight=batch.weight * losses.importance_weights(priorities, importance_exponent)
         )
 
     def newest(self, age: Array, gamma: ArrayLike) -> Batch:

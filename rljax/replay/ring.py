@@ -28,6 +28,11 @@ class Replay(struct.PyTreeNode):
         return cls(data, head=jnp.int32(0), rows=jnp.int32(0))
 
     @staticmethod
+    def rows_for(buffer_size: int, num_envs: int) -> int:
+        """The capacity, in time steps, that holds `buffer_size` items."""
+        return -(-buffer_size // num_envs)
+
+    @staticmethod
     def check_room(buffer_size: int, item: Any, rollout_size: int, batch_size: int = 0) -> None:
         """Refuses a buffer that is too small for a rollout or a batch, or too large to index."""
         if buffer_size > INT32_MAX:

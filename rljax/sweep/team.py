@@ -11,6 +11,8 @@ import jax
 import numpy as np
 from flax import serialization
 
+from rljax import signals
+
 # Messages are padded to a few sizes, since each size compiles, and sent in pieces.
 _SMALLEST_PIECE, _LARGEST_PIECE = 2**12, 2**22
 
@@ -64,11 +66,12 @@ def _all_gather(envelope: dict[str, Any]) -> list[dict[str, Any]]:
 
     data = np.frombuffer(serialization.msgpack_serialize(envelope), np.uint8)
     try:
-        sizes = process_allgather(np.array([len(data)]).view(np.uint8)).view(int).ravel()
-        longest = int(sizes.max())
-        size = min(max(1 << longest.bit_length(), _SMALLEST_PIECE), _LARGEST_PIECE)
-        pieces = np.pad(data, (0, longest + -longest % size - len(data))).reshape(-1, size)
-        received = np.hstack([process_allgather(piece) for piece in pieces])
+        with signals.deferred():  # Leaving half-way would put the processes out of step.
+            sizes = process_allgather(np.array([len(data)]).view(np.uint8)).view(int).ravel()
+            longest = int(sizes.max())
+            size = min(max(1 << longest.bit_length(), _SMALLEST_PIECE), _LARGEST_PIECE)
+            pieces = np.pad(data, (0, longest + -longest % size - len(data))).reshape(-1, size)
+            received = np.hstack([process_allgather(piece) for piece in pieces])
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         raise LostProcessError("another process has died, or cannot be reached") from error
     rows = zip(received, sizes, strict=True)

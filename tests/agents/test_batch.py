@@ -38,7 +38,9 @@ def test_a_random_regressor_inside_a_pipeline_fits_alike_twice():
     x, rewards = np.random.default_rng(0).random((2, 50, 1))
     data = x, np.zeros(50, int), rewards[:, 0], np.zeros(50), x
     regressor = make_pipeline(ExtraTreeRegressor(max_depth=2))
-    fits = [linear.fitted_q_iteration(regressor, *data, num_actions=1, iterations=1) for _ in "ab"]
+    fits = [
+        linear.fitted_q_iteration(regressor, *data, num_actions=1, num_iterations=1) for _ in "ab"
+    ]
     np.testing.assert_array_equal(fits[0](x), fits[1](x))
 
 
@@ -82,8 +84,10 @@ def test_each_fitted_iteration_looks_one_step_further():
 
     x = np.arange(3.0)[:, None]
     chain = x, np.zeros(3, int), np.array([0, 0, 8.0]), np.array([0.5, 0.5, 0]), x + 1
-    for iterations, expected in (1, [0, 0, 8]), (2, [0, 4, 8]), (9, [2, 4, 8]):
-        values = linear.fitted_q_iteration(Lookup(), *chain, num_actions=1, iterations=iterations)
+    for num_iterations, expected in (1, [0, 0, 8]), (2, [0, 4, 8]), (9, [2, 4, 8]):
+        values = linear.fitted_q_iteration(
+            Lookup(), *chain, num_actions=1, num_iterations=num_iterations
+        )
         assert values(x)[:, 0].tolist() == expected
 
 

@@ -9,6 +9,7 @@ import pytest
 import rljax
 from rljax import agents
 from rljax.envs import make
+from rljax.io import plots
 from tests.helpers import (
     SMALL,
     SMALL_DQN,
@@ -59,7 +60,7 @@ CASES = {
     "REINFORCE": (agents.REINFORCE(**ON_POLICY), "Rooms", {"gamma": [0.5, 0.9]}),
     "A2C": (agents.A2C(**ON_POLICY), "Pendulum-v1", {"initial_std": [0.5, 1]}),
     "PPO": (
-        agents.PPO(**ON_POLICY, recurrent=True, memory_size=4, shared=True, num_minibatches=2),
+        agents.PPO(**ON_POLICY, recurrent=True, recurrent_size=4, shared=True, num_minibatches=2),
         "CartPole-v1",
         {"entropy_weight": [0, 0.1]},
     ),
@@ -67,7 +68,7 @@ CASES = {
     "TD3": (agents.TD3(**OFF_POLICY, n_step=2), "Pendulum-v1", {"policy_delay": [2, 3]}),
     "SAC": (agents.SAC(**OFF_POLICY), "Pendulum-v1", {"noise_correlation": [0, 0.9]}),
     "PETS": (
-        agents.PETS(**OFF_POLICY, horizon=3, population=6, ensemble_size=2),
+        agents.PETS(**OFF_POLICY, horizon=3, population_size=6, ensemble_size=2),
         "Pendulum-v1",
         {"learning_rate": [1e-3, 1e-2]},
     ),
@@ -80,7 +81,7 @@ CASES = {
     "LSTD": (agents.LSTD(**BATCH), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "LSPI": (agents.LSPI(buffer_size=1000, **BATCH), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "FittedQ": (
-        agents.FittedQ(buffer_size=1000, iterations=2, **BATCH),
+        agents.FittedQ(buffer_size=1000, num_iterations=2, **BATCH),
         "CartPole-v1",
         {"gamma": [0.5, 0.9]},
     ),
@@ -121,7 +122,8 @@ def test_a_run_depends_on_neither_its_neighbours_nor_its_evaluations(case, compi
 
 
 @every_agent
-def test_five_stops_and_resumes_equal_an_unbroken_run(case, tmp_path):
+def test_five_stops_and_resumes_equal_an_unbroken_run_and_load(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda *_: None)  # Drawing would take most of the time.
     saving = {"out": tmp_path, "resume": True, "checkpoint_seconds": 0}
     for _ in range(5):
         with pytest.raises(StopError):
@@ -129,6 +131,12 @@ def test_five_stops_and_resumes_equal_an_unbroken_run(case, tmp_path):
     resumed = []
     assert_same_results(train(case, callback=resumed.append, **saving), reference(case))
     assert resumed[0].steps == 4 * 1200
+
+    loaded = rljax.load(tmp_path)
+    assert_same_results(loaded, reference(case))
+    run, key = loaded.runs[0], jax.random.key(0)
+    state, obs = jax.eval_shape(run.env.reset, key)
+    assert jax.eval_shape(run.policy, key, obs, None, state)[0].shape == run.env.action_space.shape
 
 
 @every_agent

@@ -28,7 +28,7 @@ ONE_STEP = {
 @pytest.mark.parametrize("name", ONE_STEP)
 def test_every_variant_learns_the_values_that_dp_finds(name):
     """Rooms has forbidden actions, and only its time limit ends an episode."""
-    agent = SMALL_DQN.replace(hidden=(32,), gamma=0.5, epsilon_end=1, max_reward=1)
+    agent = SMALL_DQN.replace(hidden=(32,), gamma=0.5, epsilon_end=1, reward_clip=1)
     agent = agent.replace(**ONE_STEP[name], batch_size=32)
     (run,) = rljax.train(agent, "Rooms", 40_000, num_evals=1).runs
     allowed, exact = run.env.table.allowed, rljax.mdp.value_iteration(run.env.table, 0.5).q / 100
@@ -82,7 +82,7 @@ def one_update(rewards=(1.0,), **changes):
         ({}, 1 + 0.5 * 20),
         ({"double": True}, 1 + 0.5 * 10),
         ({"target_network": False, "rewards": [3.0]}, 3 + 0.5 * 2),
-        ({"max_reward": 0.25}, 0.25 + 0.5 * 20),
+        ({"reward_clip": 0.25}, 0.25 + 0.5 * 20),
     ],
 )
 def test_targets_worked_by_hand(changes, target):

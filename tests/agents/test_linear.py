@@ -159,7 +159,7 @@ def test_td_diverges_on_bairds_counterexample_and_tdc_does_not():
     }
     problem |= {"features": linear.Lookup(Baird.FEATURES), "learning_rate": 0.005}
     assert abs(final_weights(agents.TD0(**problem), Baird(), 10_000)).max() > 1000
-    weights = final_weights(agents.TDC(correction_rate=10.0, **problem), Baird(), 10_000)
+    weights = final_weights(agents.TDC(correction_ratio=10.0, **problem), Baird(), 10_000)
     values = Baird.FEATURES @ weights[:, 0]
     assert abs(0.99 * values[6] - values).max() < 0.03  # The Bellman error starts at 8.9.
 
@@ -193,3 +193,10 @@ def test_too_many_features_are_refused():
         rljax.train(agents.Sarsa(features="tiles", bins=100), "Acrobot-v1", 10)
     with refused("first_visit and sample_average count visits"):
         rljax.train(agents.MonteCarloControl(features="tiles", first_visit=True), "MountainCar", 10)
+
+
+def test_settings_without_effect_are_refused():
+    with refused("order has no effect without features=fourier or polynomial"):
+        rljax.train(rljax.agents.QLearning(), "Rooms", 10, sweep={"order": [1, 2]})
+    with refused("ε cannot fall without total_steps"):
+        rljax.train_episodes(rljax.agents.QLearning(), "Rooms", 10)

@@ -29,7 +29,7 @@ class Ledge(rljax.envs.TimedEnvironment):
 
 @pytest.fixture(scope="module")
 def ledge():
-    agent = PETS(hidden=(32, 32), horizon=4, population=16, num_elites=4, ensemble_size=3)
+    agent = PETS(hidden=(32, 32), horizon=4, population_size=16, num_elites=4, ensemble_size=3)
     return rljax.train(
         agent.replace(learning_starts=1000, learning_rate=1e-2),
         Ledge(),
@@ -129,10 +129,10 @@ def test_muzeros_loss_ignores_what_follows_an_episodes_end():
     ("agent", "env", "message"),
     [
         (PETS(), "Taxi", "PETS needs continuous observations"),
-        (PETS(population=4), "Pendulum", "num_elites (6) is larger than population (4)"),
+        (PETS(population_size=4), "Pendulum", "num_elites (6) is larger than population_size (4)"),
         (MuZero(), "Pendulum", "MuZero needs discrete actions"),
         (AlphaZero(), "gymnasium:CartPole-v1", "MuZero learns a model instead"),
-        (AlphaZero(max_reward=1), "CartPole", "takes no max_reward"),
+        (AlphaZero(reward_clip=1), "CartPole", "takes no reward_clip"),
     ],
 )
 def test_what_cannot_work_is_refused(agent, env, message):

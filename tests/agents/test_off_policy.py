@@ -77,7 +77,7 @@ def test_parallel_environments_draw_their_own_noise():
 class Watched(TD3):
     """Its target critics are worth the action that they are asked about, and 5 more than that."""
 
-    def q_values(self, env, critics, obs, action):
+    def critic_values(self, env, critics, obs, action):
         return jnp.hstack([action + 5, action])
 
     def train_critics(self, key, context, learners, batch, q_t):

@@ -187,7 +187,7 @@ def test_every_order_of_minibatches_is_as_likely():
     [
         (PPO(num_minibatches=7), {}, "must divide num_envs × rollout_length (512)"),
         (PPO(recurrent=True, num_envs=6), {}, "must divide a recurrent network's num_envs (6)"),
-        (PPO(), {"memory_size": [8, 16]}, "memory_size has no effect without recurrent"),
+        (PPO(), {"recurrent_size": [8, 16]}, "recurrent_size has no effect without recurrent"),
         (PPO(network=nn.Dense(3)), {"activation": ["relu", "tanh"]}, "without network=None"),
         (A2C(initial_std=0.5), {}, "initial_std has no effect without continuous actions"),
         (REINFORCE(baseline=False), {"value_weight": [1, 2]}, "no effect without baseline"),

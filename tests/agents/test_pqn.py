@@ -26,7 +26,7 @@ def test_targets_bootstrap_from_the_next_state(ending, expected):
 
 
 def test_learns_the_values_that_dp_finds():
-    agent = PQN(**SMALL_PQN, gamma=0.5, lambda_=0, epsilon_end=1, max_reward=1, learning_rate=1e-2)
+    agent = PQN(**SMALL_PQN, gamma=0.5, lambda_=0, epsilon_end=1, reward_clip=1, learning_rate=1e-2)
     (run,) = rljax.train(agent, "Rooms", 40_000, num_evals=1).runs
     allowed, exact = run.env.table.allowed, rljax.mdp.value_iteration(run.env.table, 0.5).q / 100
     learned = jax.jit(PQN.q_values)(agent, run.env, run.params, jnp.arange(6))

@@ -55,7 +55,7 @@ def test_cross_entropy_weighs_a_near_end_against_a_far_goal(name):
     @jax.jit
     def plan(gamma, allowed):
         start = jnp.zeros((4, 4))
-        return planning.cross_entropy(
+        return planning.cross_entropy_method(
             KEY, model, state_at(0), 0, start, gamma=gamma, allowed=allowed
         )
 
@@ -77,7 +77,7 @@ def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
         def predict(obs):
             return jnp.zeros(4), jnp.array([0, gamma, 1, 99, 99, 0, 0, 0])[obs]
 
-        options = {"gamma": gamma, "allowed": allowed, "kind": kind, "num_simulations": 64}
+        options = {"gamma": gamma, "allowed": allowed, "search": kind, "num_simulations": 64}
         return planning.tree_search(KEY, model, state_at(0), jnp.int32(0), predict, **options)
 
     anything = np.ones(4, bool)
@@ -87,16 +87,19 @@ def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
 
 
 def test_cross_entropy_finds_the_optimal_regulator():
-    state, options = TimedState(jnp.ones(1), 0), {"population": 200, "num_elites": 20, "gamma": 0.9}
+    state, options = (
+        TimedState(jnp.ones(1), 0),
+        {"population_size": 200, "num_elites": 20, "gamma": 0.9},
+    )
     plan = jax.jit(
-        lambda: planning.cross_entropy(
+        lambda: planning.cross_entropy_method(
             KEY,
             Regulator(),
             state,
             state.world,
             jnp.zeros((5, 1)),
-            iterations=12,
-            correlation=0,
+            num_iterations=12,
+            noise_correlation=0,
             **options,
         )
     )()
@@ -111,7 +114,7 @@ def test_a_plan_keeps_to_the_allowed_actions_at_every_step():
     @jax.jit
     def plan(room, gamma):
         state = TimedState(room, 0)
-        return planning.cross_entropy(KEY, env, state, room, jnp.zeros((3, 6)), gamma=gamma)
+        return planning.cross_entropy_method(KEY, env, state, room, jnp.zeros((3, 6)), gamma=gamma)
 
     assert plan(2, 0.5)[:2] == (3, 25)
     assert all(env.table.allowed[room, plan(room, 0.0).action] for room in range(6))
@@ -121,9 +124,9 @@ def test_an_unbounded_action_may_leave_the_unit_box():
     class Free(Regulator):
         action_space = rljax.spaces.Box(7, np.inf, (1,))
 
-    state, options = TimedState(jnp.zeros(1), 0), {"iterations": 10, "num_elites": 4}
+    state, options = TimedState(jnp.zeros(1), 0), {"num_iterations": 10, "num_elites": 4}
     plan = jax.jit(
-        lambda: planning.cross_entropy(
+        lambda: planning.cross_entropy_method(
             KEY, Free(), state, state.world, jnp.zeros((1, 1)), **options
         )
     )()
@@ -132,7 +135,7 @@ def test_an_unbounded_action_may_leave_the_unit_box():
 
 def test_planners_refuse_what_they_cannot_plan():
     with pytest.raises(ValueError, match=r"start has shape \(9, 1\), but \(9, 4\)"):
-        planning.cross_entropy(KEY, WORLD, None, 0, np.zeros((9, 1)))
+        planning.cross_entropy_method(KEY, WORLD, None, 0, np.zeros((9, 1)))
     with refused("tree_search needs discrete actions"):
         planning.tree_search(KEY, Regulator(), None, None, None)
 

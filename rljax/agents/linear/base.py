@@ -11,12 +11,11 @@ from jax.typing import ArrayLike
 
 from rljax import losses, policies
 from rljax.agents.exploration import EpsilonGreedy
-from rljax.arrays import take
+from rljax.agents.step_size import Annealed
 from rljax.errors import InputError
 from rljax.linear import features as kinds
 from rljax.linear import weights
 from rljax.linear.features import Active, Features
-from rljax.mdp.dp import check_policy
 from rljax.settings import INT32_MAX, NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.spaces import Discrete
 from rljax.types import Agent, Context, Environment, Metrics, PyTree, Transition, count_actions
@@ -57,6 +56,15 @@ class Linear(Agent):
         kind = FEATURES[self.features]
         names = [field.name for field in dataclasses.fields(kind) if field.init]
         return kind(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+
+    def unused_settings(self) -> dict[str, str]:
+        """Those of the other kinds of features."""
+        unused = {}
+        for setting_name in "bins", "num_tilings", "order":
+            users = [name for name, kind in FEATURES.items() if hasattr(kind, setting_name)]
+            if self.features not in users:
+                unused[setting_name] = f"features={' or '.join(users)}"
+        return super().unused_settings() | unused
 
     def weights_shape(self, env: Environment) -> tuple[int, int]:
         """The number of features, and of values for each observation."""
@@ -99,16 +107,13 @@ class Linear(Agent):
         )
 
 
-class Incremental(Linear):
+class Incremental(Annealed, Linear):
     """Learns from each step as it happens."""
 
     learning_rate: float = setting(
         0.5,
         "The step size at the start. It is divided by the features' greatest x·x.",
         NON_NEGATIVE,
-    )
-    learning_rate_decay: float = setting(
-        1.0, "The share of the learning rate that is gone by the end, linearly.", UNIT
     )
     initial_value: float = setting(0.0, "Every estimate at the start.")
     initial_weights: Any = setting(None, "Weights to start from instead, `[F]` or `[F, A]`.")
@@ -134,7 +139,7 @@ class Incremental(Linear):
 
     def step_size(self, context: Context) -> Array:
         """α at this point of the run."""
-        rate = self.learning_rate * (1 - self.learning_rate_decay * context.progress)
+        rate = self.current_rate(context)
         return rate / self.basis.squared_norm(context.env.observation_space)
 
     def learn(
@@ -195,63 +200,6 @@ class Committing(Control, Incremental):
             memory < 0, lambda: self.choose(key, context, params, obs), lambda: memory
         )
         return action, self.initial_memory(context)
-
-
-class Prediction(Linear):
-    """Learns the state values of a fixed policy, perhaps while following another."""
-
-    policy: Any = setting(None, "Probabilities, `[A]` or `[S, A]`; by default uniform.")
-    behaviour: Any = setting(None, "The policy that gathers experience, if it is another.")
-
-    def weights_shape(self, env: Environment) -> tuple[int, int]:
-        """One value for each observation."""
-        return super().weights_shape(env)[0], 1
-
-    def check(self, env: Environment) -> None:
-        """Also refuses policies that are not probabilities, or that importance sampling misses."""
-        super().check(env)
-        if self.policy is None and self.behaviour is None:
-            return
-        space, table = env.observation_space, getattr(env, "table", None)
-        shape = space.n if isinstance(space, Discrete) else 1, count_actions(self, env)
-        allowed, terminal = (
-            (table.allowed, table.terminal) if table else (np.ones(shape, bool), [False])
-        )
-        policy = check_policy("policy", self.policy, allowed, terminal)
-        if self.behaviour is not None:
-            missed = (policy > 0) & (
-                check_policy("behaviour", self.behaviour, allowed, terminal) == 0
-            )
-            for state in np.flatnonzero(missed.any(1) & ~np.array(terminal))[:1]:
-                raise InputError(f"row {state} of behaviour never takes an action that policy does")
-
-    def ratio(self, env: Environment, step: Transition) -> Array:
-        """The importance-sampling ratio ρ of one step."""
-        if self.behaviour is None:
-            return jnp.float32(1)
-        target, behaviour = (self._probs(env, p, step.obs) for p in (self.policy, self.behaviour))
-        return take(target, step.action) / take(behaviour, step.action)
-
-    def td_error(self, env: Environment, params: Array, step: Transition) -> Array:
-        """The one-step TD error δ."""
-        v_tm1, v_t = (self.values(env, params, obs)[0] for obs in (step.obs, step.next_obs))
-        return losses.td_learning(v_tm1, step.reward, step.discount(self.gamma), v_t)
-
-    def act(
-        self, key: Array, context: Context, params: Array, memory: None, obs: Array
-    ) -> tuple[Array, None]:
-        """Follows the behaviour in training, and the policy in evaluation."""
-        followed = (
-            self.behaviour if context.training and self.behaviour is not None else self.policy
-        )
-        return policies.draw(key, self._probs(context.env, followed, obs)), None
-
-    def _probs(self, env: Environment, policy: Any, obs: Array) -> Array:
-        if policy is None:
-            unknown = jnp.zeros(count_actions(self, env), jnp.float32)
-            return policies.epsilon_greedy_probs(unknown, 1.0, env.action_mask(obs))
-        policy = jnp.asarray(policy, jnp.float32)
-        return take(policy, obs) if policy.ndim == 2 else policy
 
 
 def td_metrics(error: Array) -> Metrics:

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, policies
-from rljax.agents.linear.base import Control, Linear, LinearState, Prediction
+from rljax import losses, policies, trees
+from rljax.agents.linear.base import Control, Linear, LinearState
+from rljax.agents.linear.prediction import Prediction
 from rljax.errors import InputError
 from rljax.linear.features import Active
 from rljax.linear.least_squares import Equations, for_actions
@@ -54,7 +55,7 @@ class BatchControl(Control, Batch):
 
     def empty_batch(self, env: Environment) -> Replay:
         """Room for `buffer_size` transitions."""
-        rows = -(-self.buffer_size // self.num_envs)
+        rows = Replay.rows_for(self.buffer_size, self.num_envs)
         return Replay.empty(blank_transition(env), rows, self.num_envs)
 
 
@@ -74,7 +75,7 @@ class LSTD(Prediction, _Ridged):
         self, key: Array, context: Context, state: LinearState, rollout: Transition
     ) -> tuple[LinearState, Metrics]:
         """Adds the rollout to the sums, and solves them."""
-        env, steps = context.env, jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), rollout)
+        env, steps = context.env, trees.flatten_rows(rollout)
         x_tm1, x_t = self.encode_steps(env, steps)
         ratios = jax.vmap(self.ratio, (None, 0))(env, steps)
         discount = steps.discount(self.gamma)
@@ -88,7 +89,9 @@ class LSTD(Prediction, _Ridged):
 class LSPI(BatchControl, _Ridged):
     """Least-squares policy iteration (Lagoudakis and Parr, 2003)."""
 
-    iterations: int = setting(5, "Policies evaluated after each rollout.", POSITIVE, static=True)
+    num_iterations: int = setting(
+        5, "Policies evaluated after each rollout.", POSITIVE, static=True
+    )
 
     def init(self, key: Array, context: Context) -> LinearState:
         """Starts with zero weights and no experience."""
@@ -113,7 +116,7 @@ class LSPI(BatchControl, _Ridged):
             sums = Equations.of_batch(params.size, taken, steps.reward, discount, greedy, is_stored)
             return sums.solve(self.ridge).reshape(params.shape)
 
-        params = jax.lax.fori_loop(0, self.iterations, evaluate_greedy, state.params)
+        params = jax.lax.fori_loop(0, self.num_iterations, evaluate_greedy, state.params)
         q_tm1 = self.q_values(env, params, steps.obs)
         errors = losses.q_learning(q_tm1, steps.action, steps.reward, discount, next_values(params))
         return LinearState(params, replay), {

@@ -5,7 +5,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import losses, policies
-from rljax.agents.linear.base import Committing, Incremental, LinearState, Prediction, td_metrics
+from rljax.agents.linear.base import Committing, Incremental, LinearState, td_metrics
+from rljax.agents.linear.prediction import Prediction
 from rljax.arrays import computed_once, take
 from rljax.linear import weights
 from rljax.linear.features import Active

@@ -38,7 +38,7 @@ class FittedQ(BatchControl):
     """Fitted Q-iteration over any regressor with `fit` and `predict` (Ernst et al., 2005)."""
 
     regressor: str | Regressor = setting("linear", "What fits the features.", choices=REGRESSORS)
-    iterations: int = setting(20, "Regressions after each rollout.", POSITIVE, static=True)
+    num_iterations: int = setting(20, "Regressions after each rollout.", POSITIVE, static=True)
 
     def check(self, env: Environment) -> None:
         """Also refuses a regressor that is not installed, or that lacks a method."""
@@ -72,7 +72,7 @@ class FittedQ(BatchControl):
         inputs, actions = encode(steps.obs), jnp.where(is_stored, steps.action, -1)
         discount, allowed = steps.discount(self.gamma), jax.vmap(env.action_mask)(steps.next_obs)
         targets, digest = host.call(
-            functools.partial(_iterate, self.regressor, num_actions, self.iterations),
+            functools.partial(_iterate, self.regressor, num_actions, self.num_iterations),
             (old.targets, old.digest),
             old,
             (inputs, actions, steps.reward, discount, encode(steps.next_obs)),
@@ -125,7 +125,7 @@ def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: An
 def _iterate(
     regressor: str | Regressor,
     num_actions: int,
-    iterations: int,
+    num_iterations: int,
     old: Any,
     batch: Any,
     allowed: Any,
@@ -136,7 +136,7 @@ def _iterate(
             _built(regressor),
             *(column[stored] for column in batch),
             num_actions=num_actions,
-            iterations=iterations,
+            num_iterations=num_iterations,
             allowed_t=None if allowed is None else allowed[stored],
             start=_model(regressor, num_actions, old),
         ).targets

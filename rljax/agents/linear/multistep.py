@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses, policies
-from rljax.agents.linear.base import Committing, Control, Incremental, LinearState, Prediction
+from rljax.agents.linear.base import Committing, Control, Incremental, LinearState
+from rljax.agents.linear.prediction import Prediction
 from rljax.arrays import put, take
 from rljax.errors import InputError
 from rljax.linear import weights
@@ -83,6 +84,11 @@ class _MonteCarlo(_Waiting):
     sample_average: bool = setting(
         False, "Averages the returns, in place of a learning rate. Needs a table.", static=True
     )
+
+    def unused_settings(self) -> dict[str, str]:
+        """Also the step size that an average replaces."""
+        rate = ["learning_rate", "learning_rate_decay"] * self.sample_average
+        return super().unused_settings() | dict.fromkeys(rate, "sample_average=False")
 
     def check(self, env: Environment) -> None:
         super().check(env)

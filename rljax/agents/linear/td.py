@@ -3,7 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.agents.linear.base import Incremental, LinearState, Prediction, td_metrics
+from rljax.agents.linear.base import Incremental, LinearState, td_metrics
+from rljax.agents.linear.prediction import Prediction
 from rljax.arrays import computed_once
 from rljax.linear import weights
 from rljax.settings import NON_NEGATIVE, setting
@@ -27,7 +28,7 @@ class TD0(Prediction, Incremental):
 class TDC(Prediction, Incremental):
     """TD with gradient correction: converges off-policy too (Sutton et al., 2009; section 11.7)."""
 
-    correction_rate: float = setting(
+    correction_ratio: float = setting(
         1.0, "The step size of the second weights, as a multiple of α.", NON_NEGATIVE
     )
 
@@ -46,5 +47,5 @@ class TDC(Prediction, Incremental):
         rate = self.step_size(context) * self.ratio(env, step)
         direction = x.times(error).plus(next_x, -step.discount(self.gamma) * expected)
         params = weights.add(state.params, direction, 0, rate)
-        second = weights.add(state.extra, x, 0, self.correction_rate * rate * (error - expected))
+        second = weights.add(state.extra, x, 0, self.correction_ratio * rate * (error - expected))
         return LinearState(params, second), td_metrics(error)

@@ -83,14 +83,14 @@ class AlphaZero(Replaying, Neural):
                 "AlphaZero searches copies of the environment's state, and a Gymnasium "
                 "environment's cannot be copied; MuZero learns a model instead"
             )
-        if self.max_reward is not None:
-            raise InputError("AlphaZero searches the true rewards, so it takes no max_reward")
+        if self.reward_clip is not None:
+            raise InputError("AlphaZero searches the true rewards, so it takes no reward_clip")
 
     def init(self, key: Array, context: Context) -> State:
         """Draws the network, and starts with an empty replay."""
         network, opt_state = self.init_learner(key, context, self.networks(context.env))
         step = blank_transition(context.env)._replace(memory=self.initial_memory(context))
-        rows = -(-self.buffer_size // self.num_envs) + self.unroll_steps
+        rows = Replay.rows_for(self.buffer_size, self.num_envs) + self.unroll_steps
         params = Params(network, Moments.empty(), Moments.empty())
         return State(params, opt_state, Replay.empty(step, rows, self.num_envs))
 
@@ -110,7 +110,7 @@ class AlphaZero(Replaying, Neural):
             lambda x: jax.tree.map(lambda y: y[0], self.predict(env, params, x[None])),
             num_simulations=self.num_simulations,
             gamma=self.gamma,
-            kind=self.search,
+            search=self.search,
             explore=context.training,
             allowed=env.action_mask(obs),
         )

@@ -35,10 +35,6 @@ class _Planning(Control, Incremental):
         static=True,
     )
 
-    def unused_settings(self) -> dict[str, str]:
-        """Those of features, since this is a table."""
-        return dict.fromkeys(["bins", "num_tilings", "order"], "experiments.linear")
-
     def check(self, env: Environment) -> None:
         """Also refuses anything but a table."""
         space, name = env.observation_space, type(self).__name__
@@ -195,7 +191,7 @@ class PrioritizedSweeping(_Planning):
         model, is_new = old.add(key, step, self.forgetting)
         pair = step.obs * q.shape[1] + step.action
         agenda = agenda.link(is_new, pair, step.next_obs).review(model, q, pair, self.gamma)
-        q, agenda = planning.sweep(
+        q, agenda = planning.prioritized_sweep(
             model,
             q,
             agenda,

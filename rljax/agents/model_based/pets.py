@@ -40,9 +40,11 @@ class PETS(Replaying, Neural):
 
     ensemble_size: int = setting(5, "Networks in the model.", POSITIVE, static=True)
     horizon: int = setting(20, "Steps that a plan looks ahead.", POSITIVE, static=True)
-    population: int = setting(48, "Plans that each iteration tries.", POSITIVE, static=True)
+    population_size: int = setting(48, "Plans that each iteration tries.", POSITIVE, static=True)
     num_elites: int = setting(6, "The best plans, which guide the next.", POSITIVE, static=True)
-    iterations: int = setting(2, "Rounds of improving plans, in each step.", POSITIVE, static=True)
+    num_iterations: int = setting(
+        2, "Rounds of improving plans, in each step.", POSITIVE, static=True
+    )
     num_particles: int = setting(1, "Runs of each network for each plan.", POSITIVE, static=True)
     noise_correlation: float = setting(
         0.7, "The correlation of a plan's noise from one step to the next.", UNIT
@@ -65,9 +67,10 @@ class PETS(Replaying, Neural):
             )
         super().check(env)
         self.check_buffer(env)
-        if self.num_elites > self.population:
+        if self.num_elites > self.population_size:
             raise InputError(
-                f"num_elites ({self.num_elites}) is larger than population ({self.population})"
+                f"num_elites ({self.num_elites}) is larger than "
+                f"population_size ({self.population_size})"
             )
 
     def init(self, key: Array, context: Context) -> State:
@@ -78,7 +81,9 @@ class PETS(Replaying, Neural):
             lambda key: self.init_learner(key, context, self._network(env), action)
         )(jax.random.split(key, self.ensemble_size))
         moments = Moments.empty(blank.obs.shape), Moments.empty((blank.obs.size + 1,))
-        replay = Replay.empty(blank, -(-self.buffer_size // self.num_envs), self.num_envs)
+        replay = Replay.empty(
+            blank, Replay.rows_for(self.buffer_size, self.num_envs), self.num_envs
+        )
         return State(EnsembleParams(members, *moments), opt_state, replay)
 
     def model(self, env: Environment, params: EnsembleParams) -> planning.Ensemble:
@@ -105,18 +110,18 @@ class PETS(Replaying, Neural):
             return policies.draw(key, allowed.astype(jnp.float32)), memory
 
         def by_plan() -> tuple[Array, Array]:
-            plan = planning.cross_entropy(
+            plan = planning.cross_entropy_method(
                 key,
                 model,
                 model.start(obs),
                 obs,
                 memory,
-                population=self.population,
+                population_size=self.population_size,
                 num_elites=self.num_elites,
-                iterations=self.iterations,
+                num_iterations=self.num_iterations,
                 num_particles=self.num_particles,
                 gamma=self.gamma,
-                correlation=self.noise_correlation,
+                noise_correlation=self.noise_correlation,
                 allowed=allowed,
             )
             return plan.action, plan.onward

@@ -152,7 +152,7 @@ class OffPolicy(MultiStep, Neural):
         """The actor's outputs at observations `[B, ...]`."""
         return jnp.asarray(self.actor(env).apply(params, self.inputs(env, obs)))
 
-    def q_values(
+    def critic_values(
         self,
         env: Environment,
         critics: list[PyTree] | tuple[PyTree, ...],

@@ -59,7 +59,7 @@ class DDPG(OffPolicy):
         action = jnp.tanh(self.outputs(env, learners.target_actor, batch.next_obs))
         noise = self.target_noise * jax.random.normal(noise_key, action.shape, action.dtype)
         action = (action + noise.clip(-self.target_noise_clip, self.target_noise_clip)).clip(-1, 1)
-        q_t = self.q_values(env, learners.target_critics, batch.next_obs, action)
+        q_t = self.critic_values(env, learners.target_critics, batch.next_obs, action)
         learners, metrics = self.train_critics(critic_key, context, learners, batch, q_t)
 
         is_due = (number + 1) % self.policy_delay == 0
@@ -75,7 +75,7 @@ class DDPG(OffPolicy):
 
         def loss_fn(outputs: Array) -> tuple[Array, None]:
             action = jnp.tanh(outputs)
-            dqda = jax.grad(lambda a: self.q_values(env, [critic], batch.obs, a).sum())(action)
+            dqda = jax.grad(lambda a: self.critic_values(env, [critic], batch.obs, a).sum())(action)
             excess = jax.nn.relu(jnp.abs(outputs) - _SATURATED)
             loss = losses.dpg_loss(action, dqda) + self.saturation_weight * losses.l2_loss(excess)
             return loss.sum(-1).mean(), None

@@ -74,13 +74,13 @@ class SAC(OffPolicy):
 
         policy = self.distribution(self.outputs(env, learners.actor.params, batch.next_obs))
         action, log_prob = policy.sample_and_log_prob(next_key)
-        q_t = self.q_values(env, learners.target_critics, batch.next_obs, action)
+        q_t = self.critic_values(env, learners.target_critics, batch.next_obs, action)
         q_t = losses.soft_values(q_t, log_prob, temperature)
         learned, metrics = self.train_critics(critic_key, context, learners, batch, q_t)
 
         def loss_fn(outputs: Array) -> tuple[Array, Array]:
             action, log_prob = self.distribution(outputs).sample_and_log_prob(sample_key)
-            q = self.q_values(env, [x.params for x in learned.critics], batch.obs, action)
+            q = self.critic_values(env, [x.params for x in learned.critics], batch.obs, action)
             return losses.soft_policy_loss(q, log_prob, temperature).mean(), log_prob.mean()
 
         actor, log_prob = self.descend(

@@ -45,11 +45,13 @@ class A2C(OnPolicy):
         False, "Gives each update's advantages a mean of 0 and deviation of 1.", static=True
     )
     recurrent: bool = setting(False, "Adds a GRU, which remembers the episode.", static=True)
-    memory_size: int = setting(32, "The GRU's width.", POSITIVE, static=True)
+    recurrent_size: int = setting(32, "The GRU's width.", POSITIVE, static=True)
 
     def unused_settings(self) -> dict[str, str]:
         """Also the width of a GRU that is not there."""
-        return super().unused_settings() | ({} if self.recurrent else {"memory_size": "recurrent"})
+        return super().unused_settings() | (
+            {} if self.recurrent else {"recurrent_size": "recurrent"}
+        )
 
     def learn(
         self, key: Array, context: Context, state: State, rollout: Transition

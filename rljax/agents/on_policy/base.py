@@ -88,7 +88,7 @@ class OnPolicy(Neural):
     # A subclass that lets users choose redeclares these as settings.
     baseline = True
     recurrent = False
-    memory_size = 0
+    recurrent_size = 0
 
     def learn(
         self, key: Array, context: Context, state: State, rollout: Transition
@@ -120,7 +120,9 @@ class OnPolicy(Neural):
         """Zeros."""
         network = self._network(context.env)
         sample = jnp.zeros(network.size, jnp.float32) if network.continuous else jnp.int32(0)
-        blank = (jnp.zeros(self.memory_size, jnp.float32),) * len(network.bodies) * self.recurrent
+        blank = (
+            (jnp.zeros(self.recurrent_size, jnp.float32),) * len(network.bodies) * self.recurrent
+        )
         return Memory(sample, jnp.float32(0), blank, blank)
 
     def predict(

@@ -66,7 +66,7 @@ def _adapt(
         if sample.has_wrapper_attr("_max_episode_steps"):
             max_steps = sample.get_wrapper_attr("_max_episode_steps")
         if gym_table.has_table(sample):
-            return gym_table.from_table(sample, max_steps)
+            return gym_table.from_table(sample, max_steps, recipe(name, options))
         observations = observations or gym_spaces.observations(sample.observation_space)
         actions = gym_spaces.actions(sample.action_space)
 

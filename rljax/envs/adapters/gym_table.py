@@ -3,12 +3,21 @@
 from typing import Any
 
 import numpy as np
+from flax import struct
 
 from rljax.envs.finite import FiniteMDP
 from rljax.errors import import_extra
 from rljax.mdp.table import from_outcomes
 
 _RESETS_TO_SAMPLE, _STEPS_TO_TRY = 10_000, 2000
+
+
+class GymnasiumTable(FiniteMDP):
+    """A Gymnasium environment's `P` table."""
+
+    library = "gymnasium"
+
+    recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
 
 
 def has_table(env: Any) -> bool:
@@ -44,7 +53,7 @@ def _steps_follow_table(core: Any) -> bool:
     return True
 
 
-def from_table(env: Any, max_steps: int | None) -> FiniteMDP:
+def from_table(env: Any, max_steps: int | None, recipe: tuple[str, ...]) -> FiniteMDP:
     """Copies the table. Starts follow `initial_state_distrib`, or else 10,000 seeded resets."""
     core = env.unwrapped
     spaces = core.observation_space, core.action_space
@@ -62,7 +71,7 @@ def from_table(env: Any, max_steps: int | None) -> FiniteMDP:
         initial = np.bincount(starts, minlength=num_states)
     columns = np.array(outcomes, float).reshape(-1, 6).T
     table = from_outcomes(*columns, shape=(num_states, num_actions), initial=initial)
-    return FiniteMDP(max_steps or FiniteMDP.max_steps, source=table)
+    return GymnasiumTable(max_steps or FiniteMDP.max_steps, source=table, recipe=recipe)
 
 
 def _items(table: Any) -> Any:
