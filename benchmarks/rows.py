@@ -97,7 +97,7 @@ SECTIONS = {
         *_rows(_ON_POLICY, {**_FINITE}, 4),
         *_rows("ppo", {"Probe/Recall": 0.95}, 8, "--norecurrent --recurrent"),
         *_rows(_OFF_POLICY, {_PENDULUM: -160, _THROTTLE: 90}, 8),
-        *_rows("ppo td3 sac", {"gymnasium:InvertedPendulum-v5": 950}, 4),
+        *_rows(f"ppo {_OFF_POLICY}", {"gymnasium:InvertedPendulum-v5": 950}, 4),
     ],
     "Model-based agents": [
         *_rows("dyna", {"Taxi": 7, "FrozenLake": 0.7}, 8, _DYNA),

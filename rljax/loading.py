@@ -133,4 +133,6 @@ def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
         return jax.eval_shape(init, *problem, 0, 1).agent.params
 
     arrays = checkpoint.read(path, config.digest(saved), snapshot.is_about_params)
-    return snapshot.read_params(arrays, lambda number: shapes(grid.runs[number].variant))
+    return snapshot.read_params(
+        arrays, [functools.partial(shapes, run.variant) for run in grid.runs]
+    )

@@ -19,6 +19,7 @@ SMALL = {
 }
 SMALL_DQN = rljax.agents.DQN(**SMALL)
 SMALL_PQN = {"hidden": (16,), "num_envs": 10, "rollout_length": 10, "num_minibatches": 5}
+SMALL_DQN_FLAGS = [f"--{name}={str(value).strip('(,)')}" for name, value in SMALL.items()]
 
 ROOMS_CSV = """\
 -1,-1,-1,-1,0,-1

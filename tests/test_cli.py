@@ -7,10 +7,11 @@ import time
 import pytest
 
 import rljax
+from experiments import tabular
 from experiments.dqn import PRESETS
 from rljax.agents import DQN
 from rljax.settings import settings_of
-from tests.helpers import Coin, contents, python
+from tests.helpers import Coin, contents
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +94,8 @@ def test_bad_input_gets_one_line_and_writes_nothing(flag, message, capsys, compi
 def test_ctrl_c_and_sigterm_each_resume_to_the_unbroken_result(tmp_path):
     command = ["-m", "experiments.tabular", "--env=Taxi", "--total_steps=5e6", "--num_evals=50"]
     command += ["--checkpoint_seconds=0", "--resume"]
-    python(*command, "--out=unbroken")
+    in_process = ["", *command[2:]]
+    rljax.cli.main(tabular.ALGORITHMS, tabular.PRESETS, argv=[*in_process, "--out=unbroken"])
     metrics, rows = tmp_path / "broken/metrics.csv", 1
     for number, code in (signal.SIGINT, 130), (signal.SIGTERM, 143):
         process = subprocess.Popen(
@@ -111,7 +113,7 @@ def test_ctrl_c_and_sigterm_each_resume_to_the_unbroken_result(tmp_path):
         assert process.returncode == code
         rows = metrics.read_text().count("\n")
     assert b'"interrupted"' in contents(metrics.parent)["summary.json"]
-    python(*command, "--out=broken")
+    rljax.cli.main(tabular.ALGORITHMS, tabular.PRESETS, argv=[*in_process, "--out=broken"])
 
     expected, actual = contents(tmp_path / "unbroken"), contents(metrics.parent)
     assert actual["metrics.csv"] == expected["metrics.csv"]

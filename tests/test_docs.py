@@ -37,7 +37,7 @@ SESSIONS = {commands(block) for page in PAGES for block in blocks(page, "sh")} -
 @pytest.mark.parametrize("session", sorted(SESSIONS), ids=lambda session: "".join(session[0]))
 def test_commands_run_in_order_and_draw(session, monkeypatch, tmp_path, request):
     for module, file, rest in session:
-        flags = shlex.split(rest, comments=True)
+        flags = shlex.split(rest.partition(" #")[0])
         if not module.endswith("figures"):
             request.getfixturevalue("rough_compiling")
         if not module.endswith(("compare", "play")):

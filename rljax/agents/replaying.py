@@ -9,7 +9,7 @@ from jax import Array
 from rljax import schedules
 from rljax.replay import Replay
 from rljax.settings import CAPACITY, NON_NEGATIVE, POSITIVE, Range, setting
-from rljax.types import Agent, Context, Environment, Metrics, blank_transition
+from rljax.types import Agent, Context, Environment, Metrics
 
 T = TypeVar("T")
 
@@ -29,9 +29,7 @@ class Replaying(Agent):
 
     def check_buffer(self, env: Environment) -> None:
         """Refuses a buffer that is too small or too large."""
-        Replay.check_room(
-            self.buffer_size, blank_transition(env), self.rollout_size, self.batch_size
-        )
+        Replay.check_room(self.buffer_size, env, self.rollout_size, self.batch_size)
 
     def run_updates(
         self,

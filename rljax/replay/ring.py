@@ -9,6 +9,7 @@ from flax import struct
 from rljax import keys, memory, trees
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
+from rljax.types import Environment, blank_transition
 
 
 class Replay(struct.PyTreeNode):
@@ -33,9 +34,12 @@ class Replay(struct.PyTreeNode):
         return -(-buffer_size // num_envs)
 
     @staticmethod
-    def check_room(buffer_size: int, item: Any, rollout_size: int, batch_size: int = 0) -> None:
+    def check_room(
+        buffer_size: int, env: Environment, rollout_size: int, batch_size: int = 0
+    ) -> None:
         """Refuses a buffer that is too small for a rollout or a batch, or too large to index."""
         if buffer_size > INT32_MAX:
+            item = jax.eval_shape(blank_transition, env)
             raise InputError(
                 f"a buffer_size of {buffer_size:,} needs "
                 f"{memory.spell(buffer_size * memory.taken_by(item))}, and the limit is "

@@ -69,10 +69,13 @@ class Block:
         """The sums for each logging step, `[run, num_logs]`."""
         return self._fetch(self.carry.log)
 
-    def params(self) -> list[list[Any]]:
-        """Each run's number, with the leaves of its parameters on the host."""
-        leaves = jax.tree.leaves(self._fetch(self.carry.state.agent.params))
-        return [[run.number, [x[i] for x in leaves]] for i, run in enumerate(self.runs)]
+    def params(self) -> list[tuple[int, PyTree]]:
+        """Each run's number, with its parameters on the host."""
+        leaves, structure = jax.tree.flatten(self._fetch(self.carry.state.agent.params))
+        return [
+            (run.number, jax.tree.unflatten(structure, [x[i] for x in leaves]))
+            for i, run in enumerate(self.runs)
+        ]
 
     def _fetch(self, tree: PyTree) -> PyTree:
         def fetch(leaf: jax.Array) -> np.ndarray:

@@ -134,7 +134,8 @@ class Runner:
             self.history.record_scores(runs, row, *scores)
 
     def _finish_wave(self) -> None:
-        own = [pair for block in self._live_blocks() for pair in block.params()]
+        pairs = (pair for block in self._live_blocks() for pair in block.params())
+        own = [[number, jax.tree.leaves(params)] for number, params in pairs]
         for number, leaves in itertools.chain(*team.exchange(own)):
             if not self.history.diverged[number]:
                 structure = jax.tree.structure(self.params_shapes(number))

@@ -1,8 +1,6 @@
 """A runner's whole state as named arrays, and back."""
 
-import re
-from collections.abc import Callable, Mapping
-from operator import itemgetter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -15,8 +13,6 @@ from rljax.types import PyTree
 
 Arrays = Mapping[str, np.ndarray]
 
-_PARAMS = "state/agent/params"
-
 
 def capture_progress(runner: Runner) -> dict[str, Any]:
     """What every process knows: the position, the metrics, and the finished runs' parameters."""
@@ -24,10 +20,10 @@ def capture_progress(runner: Runner) -> dict[str, Any]:
 
 
 def capture_blocks(runner: Runner) -> dict[str, Any]:
-    """The runs that this process has under way. Device arrays are not copied."""
+    """The runs that this process has under way. Their whole states are not copied."""
     blocks = {block.index: block.carry for block in runner.blocks}
-    numbers = {block.index: block.numbers for block in runner.blocks}
-    return _named({"blocks": blocks, "runs": numbers})
+    params = dict(pair for block in runner.blocks for pair in block.params())
+    return _named({"blocks": blocks, "params": params})
 
 
 def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> None:
@@ -54,24 +50,14 @@ def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> 
 
 def is_about_params(name: str) -> bool:
     """Whether `read_params` needs the array of this name."""
-    return bool(
-        re.match(rf"position|diverged|params/|runs/|blocks/\d+/({_PARAMS}|state/seed)", name)
-    )
+    return name.startswith("params/")
 
 
-def read_params(arrays: Arrays, shapes: Callable[[int], PyTree]) -> dict[int, PyTree]:
-    """The newest parameters of each run that has any. `shapes` gives those of a numbered run."""
-    first_run = _read(arrays, "position", np.zeros(5, np.int64))[0]
-    finished = np.flatnonzero(~arrays.get("diverged", np.zeros(first_run, bool))[:first_run])
-    params = {n: _read(arrays, f"params/{n}", shapes(n)) for n in finished.tolist()}
-    for name, numbers in arrays.items():
-        if name.startswith("runs/"):
-            block = name.replace("runs", "blocks")
-            leading = np.shape(arrays.get(f"{block}/state/seed", 0))
-            stacked = _read(arrays, f"{block}/{_PARAMS}", shapes(numbers[0]), leading)
-            for place, number in enumerate(numbers.tolist()):
-                params[number] = jax.tree.map(itemgetter(place), stacked) if leading else stacked
-    return params
+def read_params(arrays: Arrays, shapes: Sequence[Callable[[], PyTree]]) -> dict[int, PyTree]:
+    """The newest parameters of each run that has any, given how to find each run's shapes."""
+    saved = {name.split("/")[1] for name in arrays if is_about_params(name)}
+    numbers = (number for number in range(len(shapes)) if str(number) in saved)
+    return {number: _read(arrays, f"params/{number}", shapes[number]()) for number in numbers}
 
 
 def _kept_layout(runner: Runner, saved: Layout) -> Layout:

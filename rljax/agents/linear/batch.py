@@ -51,7 +51,7 @@ class BatchControl(Control, Batch):
     def check(self, env: Environment) -> None:
         """Also refuses a rollout that does not fit the batch."""
         super().check(env)
-        Replay.check_room(self.buffer_size, blank_transition(env), self.rollout_size)
+        Replay.check_room(self.buffer_size, env, self.rollout_size)
 
     def empty_batch(self, env: Environment) -> Replay:
         """Room for `buffer_size` transitions."""
