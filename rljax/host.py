@@ -1,6 +1,7 @@
 """Calling a NumPy function from compiled code."""
 
 import contextlib
+import ctypes
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,30 +12,44 @@ from jax.experimental.buffer_callback import buffer_callback
 
 # Runs call from several threads, and a user's function need not be safe for that.
 _ONE_AT_A_TIME = threading.Lock()
+_this_thread = threading.local()
 _failures: list[Exception] = []
 
 
 def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) -> Any:
     """`jax.pure_callback`, but with NumPy arguments, which are valid only during the call."""
+    (leaves, inputs), (shapes, outputs) = jax.tree.flatten(args), jax.tree.flatten(like)
 
-    def with_arrays(*args: Any) -> Any:
+    def with_arrays(*leaves: Any) -> list[Any]:
+        _keep_thread_state()
         with _ONE_AT_A_TIME:
             try:
-                return function(*jax.tree.map(np.asarray, args))
+                return outputs.flatten_up_to(function(*inputs.unflatten(map(np.asarray, leaves))))
             except Exception as error:
                 _failures.append(error)
                 raise
 
-    def fill(_context: Any, outputs: Any, *args: Any) -> None:
-        jax.tree.map(lambda out, x: np.copyto(np.asarray(out), x), outputs, with_arrays(*args))
+    def fill(_context: Any, buffers: Any, *leaves: Any) -> None:
+        for buffer, array in zip(buffers, with_arrays(*leaves), strict=True):
+            np.asarray(buffer)[...] = array
 
     # On a CPU, pure_callback copies its arguments on the threads that run programs, and so never
     # returns once every thread is in one (jax#24255).
-    return jax.lax.platform_dependent(
-        *args,
-        cpu=buffer_callback(fill, like, vmap_method=vmap_method),
-        default=lambda *args: jax.pure_callback(with_arrays, like, *args, vmap_method=vmap_method),
+    results = jax.lax.platform_dependent(
+        *leaves,
+        cpu=buffer_callback(fill, shapes, vmap_method=vmap_method),
+        default=lambda *args: jax.pure_callback(
+            with_arrays, shapes, *args, vmap_method=vmap_method
+        ),
     )
+    return outputs.unflatten(results)
+
+
+def _keep_thread_state() -> None:
+    """Python would make and free a state for XLA's thread in every call, which doubles its time."""
+    if not hasattr(_this_thread, "is_kept"):
+        ctypes.pythonapi.PyGILState_Ensure()
+        _this_thread.is_kept = True
 
 
 @contextlib.contextmanager

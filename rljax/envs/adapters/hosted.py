@@ -100,6 +100,9 @@ def _step(pool: Pool, cursor: Cursor, actions: np.ndarray) -> Outcome:
 
 def _for_each(one: Callable[..., Outcome], pool: Pool, cursors: Any, data: Any) -> Any:
     """Calls `one` along the axes that `vmap` has added."""
+    if cursors.ndim == 1:
+        cursor, obs, *numbers = one(pool, Cursor(*cursors.tolist()), data)
+        return np.array(cursor, np.uint32), obs, np.array(numbers, np.float32)
     batch, space = cursors.shape[:-1], pool.observations.space
     rows = cursors.reshape(-1, cursors.shape[-1]).tolist()
     data = data.reshape(len(rows), *data.shape[len(batch) :])
