@@ -1,6 +1,6 @@
 """Kills runs at random moments, and resumes them: python -m benchmarks.kills.
 
-Every other kill waits until a checkpoint is being written.
+The first kill, and every other one, waits until a checkpoint is being written.
 """
 
 import os
