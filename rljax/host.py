@@ -24,7 +24,9 @@ def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) 
         _keep_thread_state()
         with _ONE_AT_A_TIME:
             try:
-                return outputs.flatten_up_to(function(*inputs.unflatten(map(np.asarray, leaves))))
+                return jax.tree.leaves(
+                    function(*jax.tree.unflatten(inputs, map(np.asarray, leaves)))
+                )
             except Exception as error:
                 _failures.append(error)
                 raise
@@ -42,7 +44,7 @@ def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) 
             with_arrays, shapes, *args, vmap_method=vmap_method
         ),
     )
-    return outputs.unflatten(results)
+    return jax.tree.unflatten(outputs, results)
 
 
 def _keep_thread_state() -> None:

@@ -19,7 +19,8 @@ def of_host() -> int:
     limits = [psutil.virtual_memory().total]
     if psutil.LINUX:
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-        group = _GROUPS / _OWN_GROUP.read_text().rpartition("::/")[2].strip()
+    if _OWN_GROUP.exists():
+        group = _GROUPS / _OWN_GROUP.read_text().partition("0::/")[2].partition("\n")[0]
         files = (folder / "memory.max" for folder in (group, *group.parents))
         texts = [file.read_text().strip() for file in files if file.exists()]
         limits += map(int, filter(str.isdigit, texts))

@@ -19,8 +19,9 @@ import os, sys, time, jax, rljax
 from tests.helpers import Coin
 def wait_for_a_signal(report):
     if "PAUSE" in os.environ and report.steps >= 0.7 * report.total_steps:
-        open(os.environ.pop("PAUSE"), "w").close()
-        time.sleep(1)
+        open(path := os.environ.pop("PAUSE"), "w").close()
+        while os.path.exists(path):
+            time.sleep(0.01)
 result = rljax.cli.main(Coin, callback=wait_for_a_signal)
 print(len(result.runs), jax.device_count(), file=sys.stderr)
 """
@@ -91,6 +92,7 @@ def test_two_processes_resume_after_one_is_killed_and_equal_one(tmp_path, start,
     leader, other = start(f"--out={out}", WAVES, PAUSE=str(pause))
     wait_for(pause, [leader, other])
     other.kill()
+    pause.unlink()
     assert "another process has died" in next(x for x in leader.stderr if x.startswith("error"))
     assert leader.wait(timeout=20) == 1
     assert len(list(out.glob("checkpoint-*.npz"))) == 1
@@ -110,6 +112,7 @@ def test_a_signal_to_one_stops_both_and_one_process_can_go_on(tmp_path, start, a
     processes = start(f"--out={out}", PAUSE=str(pause))
     wait_for(pause, processes)
     processes[1].send_signal(signal.SIGTERM)
+    pause.unlink()
     assert [code for *_, code in finish(processes)] == [143, 143]
     assert all(run.params is not None for run in rljax.load(out, Coin).runs[5:])
     rljax.cli.main(Coin, argv=["", f"--out={out}", "--resume"])

@@ -31,12 +31,12 @@ def commands(block):
     return tuple(re.findall(r"^python (?:-m (experiments\.\w+)|(examples/\S+))(.*)", block, re.M))
 
 
-SESSIONS = {commands(block) for page in PAGES for block in blocks(page, "sh")} - {()}
+SCRIPTS = {commands(block) for page in PAGES for block in blocks(page, "sh")} - {()}
 
 
-@pytest.mark.parametrize("session", sorted(SESSIONS), ids=lambda session: "".join(session[0]))
-def test_commands_run_in_order_and_draw(session, monkeypatch, tmp_path, request):
-    for module, file, rest in session:
+@pytest.mark.parametrize("script", sorted(SCRIPTS), ids=lambda script: "".join(script[0]))
+def test_commands_run_in_order_and_draw(script, monkeypatch, tmp_path, request):
+    for module, file, rest in script:
         flags = shlex.split(rest.partition(" #")[0])
         if not module.endswith("figures"):
             request.getfixturevalue("rough_compiling")
