@@ -31,5 +31,5 @@ peers: install
 	touch $@
 
 .venv/.test: pyproject.toml | .venv/.made
-	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test]'
 	touch $@ .venv/.core

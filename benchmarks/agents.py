@@ -82,8 +82,9 @@ def through_command(case: Case, seeds: int, steps: int) -> float:
 def measure(case: Case, peak: float) -> list[str]:
     """A row of the table: the speeds, then the floor and how near the best speed is to it."""
     fewest = 2 * case.agent.rollout_size
-    speed = through_python(case, 1, max(fewest, 20))
-    speed = through_python(case, 1, max(fewest, int(speed * _SECONDS.value / 4)))
+    steps = fewest
+    while steps / (speed := through_python(case, 1, steps)) < _SECONDS.value / 8:
+        steps *= 4
     cells, best = [], 0.0
     for seeds in _SEEDS.value:
         total = speed * min(seeds, count_cores())

@@ -9,9 +9,11 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import pytest
 
 import rljax
+from rljax.sweep import team
 from tests.helpers import Coin, assert_same_results, contents, refused
 
 SCRIPT = """
@@ -120,15 +122,23 @@ def test_a_signal_to_one_stops_both_and_one_process_can_go_on(tmp_path, start, a
 
 
 def test_one_process_s_error_stops_the_other(tmp_path, start):
-    first, second = finish(start(f"--out={tmp_path}/run", own_flags=((), ["--seed=1"])))
-    assert "process 1 has other settings than process 0: seeds" in first[1]
     first, second = finish(start(f"--out={tmp_path}/run", own_flags=((), ["--env=Nowhere"])))
     assert (first[2], second[2]) == (1, 2)
     assert "process 1 stopped: unknown environment" in first[1]
     assert not list(tmp_path.iterdir())
 
 
-def test_a_cluster_that_is_half_described_is_refused(monkeypatch):
+def test_processes_with_other_settings_are_refused(monkeypatch):
+    def exchange(text):
+        return [text, json.dumps(json.loads(text) | {"seeds": [1]})]
+
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(team, "exchange", exchange)
+    with refused("process 1 has other settings than process 0: seeds was [0], and is now [1]"):
+        rljax.train(Coin(), "CartPole", 10)
+
+
+def test_a_cluster_that_is_half_described_is_refused():
     with refused("coordinator must be HOST:PORT"):
         rljax.join_cluster("127.0.0.1", 2, 0)
     with refused("process_id must be from 0 to 1, not 2"):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from rljax.io import plots
+
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
 every_page = pytest.mark.parametrize("page", PAGES)
@@ -19,6 +21,8 @@ def blocks(page, language):
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PJRT_NPROC", "2")
+    # Drawing is slow, and other tests look at the pictures.
+    monkeypatch.setattr(plots, "save", lambda figure, path, **_: path.touch())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])

@@ -10,6 +10,7 @@ import rljax
 from rljax import agents
 from rljax.envs import make
 from rljax.io import plots
+from rljax.sweep import programs
 from tests.helpers import (
     SMALL,
     SMALL_DQN,
@@ -140,8 +141,11 @@ def test_five_stops_and_resumes_equal_an_unbroken_run_and_load(case, tmp_path, m
 
 
 @every_agent
-def test_vmapped_runs_start_as_single_ones_do(case):
-    single, vmapped = reference(case).metrics, train(case, vmap_width=3).metrics
+def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch):
+    single = reference(case).metrics
+    # Evaluations are not compared, and would take a quarter of the compiling.
+    monkeypatch.setattr(programs, "_score", lambda *_, **__: (np.float32(0), np.True_))
+    vmapped = train(case, vmap_width=3, eval_episodes=1).metrics
     assert len(vmapped["step"]) == 40
     for name, column in single.items():  # Rounding differs, so later rows may drift apart.
         if name != "eval_return":
