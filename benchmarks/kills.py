@@ -27,7 +27,7 @@ COMMANDS = [
     "pqn --env=MinAtar/Breakout --total_steps=1e5",
     "ppo --recurrent --total_steps=6e4",
     "sac --total_steps=4000",
-    "pets --total_steps=1000 --population_size=8 --horizon=5 --updates_per_step=0.2",
+    "pets --total_steps=2000 --population_size=8 --horizon=5 --updates_per_step=0.2",
     "muzero --total_steps=2e4",
 ]
 _KILLS = 5

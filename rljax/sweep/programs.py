@@ -123,7 +123,7 @@ def compile_programs(
     A width above one is vmapped, and adds a leading axis to all that differs between runs.
     """
     runs = (width,) if width > 1 else ()
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
 
     def placed(leading: tuple[int, ...], tree: PyTree) -> PyTree:
         return jax.tree.map(lambda x: _spec(x.dtype, leading + x.shape, sharding), tree)
