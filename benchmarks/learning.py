@@ -38,7 +38,9 @@ def measure(row: Row) -> list[str]:
         "" if row.goal is None else f"{(scores >= row.goal).sum()} of {row.seeds} at {row.goal}"
     )
     figures = spell(stats.estimate(stats.iqm, [scores])), f"{scores.min():.4g}"
-    return [x.replace("-", "−") for x in (steps, *figures, reached, f"{training:.3g}")]
+    return [
+        x.replace("-", "−") for x in (steps, *figures, reached, f"{float(f'{training:.3g}'):g}")
+    ]
 
 
 def updated(page: str, new: dict[str, list[str]]) -> str:
