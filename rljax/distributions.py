@@ -109,6 +109,11 @@ class TanhGaussian(NamedTuple):
         return Gaussian(*self).log_prob(pre_tanh) - _log_slope(pre_tanh)
 
 
+def bounded_log_std(x: Array, low: float, high: float) -> Array:
+    """A network's output, squashed into a range. A clip would leave no gradient to come back by."""
+    return low + (high - low) * jax.nn.sigmoid(x)
+
+
 def _log_slope(x: Array) -> Array:
     """Σ log(1 - tanh² x), in a form that does not round to log 0."""
     return 2 * (math.log(2) - jnp.logaddexp(x, -x)).sum(-1)

@@ -48,11 +48,15 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 def make_folder(path: str | os.PathLike[str]) -> Path:
     """Makes a folder that a user has named, unless it is there."""
-    folder = user_path(path)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, not a folder")
+    refuse_file(folder := user_path(path))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def refuse_file(folder: Path) -> None:
+    """Raises if a file has the name that a folder should have."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -87,5 +87,14 @@ _PHILOX = define_prng_impl(
 
 def below(key: Array, limit: ArrayLike, shape: tuple[int, ...] = ()) -> Array:
     """Integers in [0, limit). One draw each, where `randint` makes two; the bias is limit/2³²."""
-    bits = jax.random.bits(key, shape, jnp.uint32)
-    return jax.lax.mulhi(bits, jnp.full_like(bits, limit)).astype(jnp.int32)
+    return word_below(jax.random.bits(key, shape, jnp.uint32), limit)
+
+
+def word_below(word: Array, limit: ArrayLike) -> Array:
+    """A uniform integer in [0, limit), from a random uint32."""
+    return jax.lax.mulhi(word, jnp.full_like(word, limit)).astype(jnp.int32)
+
+
+def word_coin(word: Array, chance: ArrayLike) -> Array:
+    """True with that chance, from a random uint32."""
+    return (word >> 8).astype(jnp.int32) * 2.0**-24 < chance

@@ -133,6 +133,4 @@ def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
         return jax.eval_shape(init, *problem, 0, 1).agent.params
 
     arrays = checkpoint.read(path, config.digest(saved), snapshot.is_about_params)
-    return snapshot.read_params(
-        arrays, [functools.partial(shapes, run.variant) for run in grid.runs]
-    )
+    return snapshot.read_params(arrays, len(grid.runs), lambda n: shapes(grid.runs[n].variant))

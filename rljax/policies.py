@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from rljax import keys
+
 
 def mask_values(q: Array, mask: Array | None) -> Array:
     """Lowers the forbidden entries of `q`, `[..., A]`, so that they never win a max."""
@@ -29,7 +31,7 @@ def epsilon_greedy_probs(q: Array, epsilon: ArrayLike, mask: Array | None = None
 def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None = None) -> Array:
     """Draws one action from `q`, `[A]`: any allowed one with probability ε, else a greedy one."""
     coin, pick = jax.random.bits(key, (2,), jnp.uint32)
-    explores = (coin >> 8).astype(jnp.int32) * 2.0**-24 < epsilon
+    explores = keys.word_coin(coin, epsilon)
     candidates = jnp.where(explores, True if mask is None else mask, greedy_actions(q, mask))
     if len(q) < 32:  # As the bits of one word, each running count is one instruction.
         place = jnp.arange(len(q), dtype=jnp.uint32)

@@ -34,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> Comparison:
     doc = "NAME=LOW,HIGH gives the returns that count as 0 and 1 on an environment. Repeatable."
     flags.add("Flags", Setting("range", None, list, doc=doc))
     with short_errors():
-        given, folders = flags.parse_tool(argv or sys.argv, _USAGE)
+        flags.answer_help(argv := argv or sys.argv, _USAGE)
+        given, folders = flags.parse_with_arguments(argv)
         command = build(Command, given)
         out = new_folder("comparison") if command.out is None else out_folder(command.out)
         texts = split_assignments("range", given.get("range", []), name=r".+")

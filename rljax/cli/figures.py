@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import Flags, out_folder
-from rljax.errors import InputError
 from rljax.figures import FIGURES, TEXTBOOK
 from rljax.files import make_folder
 from rljax.io import plots
@@ -35,10 +34,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     flags = Flags()
     flags.define("Flags", Command)
     with short_errors():
-        given, leftover = flags.parse_tool(argv or sys.argv, "Draws figures.")
-        if leftover:
-            raise InputError(f"unexpected argument {leftover[0]!r}; use --figure=NAME")
-        command = build(Command, given)
+        flags.answer_help(argv := argv or sys.argv, "Draws figures.")
+        command = build(Command, flags.parse(argv))
         folder = make_folder(out_folder(command.out))
         names = list(_SETS.get(command.figure, [command.figure]))
         tune_process(one_thread_per_run=all(name in TEXTBOOK for name in names))

@@ -47,19 +47,19 @@ class Flags:
 
     def parse(self, argv: Sequence[str]) -> dict[str, Any]:
         """Returns the flags that were given, each as its field's type."""
-        given, leftover = self._parse(argv)
+        given, leftover = self.parse_with_arguments(argv)
         if leftover:
             raise InputError(f"unexpected argument {leftover[0]!r}; flags are written --name=value")
         return given
 
-    def parse_tool(self, argv: Sequence[str], usage: str) -> tuple[dict[str, Any], list[str]]:
-        """Returns the flags and the other arguments, unless it prints the help and exits."""
+    def answer_help(self, argv: Sequence[str], usage: str) -> None:
+        """Prints the help and exits, if it is asked for."""
         if HELP_FLAGS.intersection(argv):
             print(usage, self.help({}), sep="\n")
             sys.exit(0)
-        return self._parse(argv)
 
-    def _parse(self, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    def parse_with_arguments(self, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+        """Returns the flags that were given, and the other arguments."""
         try:
             _, *leftover = self._values([arg for arg in argv if arg not in HELP_FLAGS])
         except flags.UnrecognizedFlagError as error:

@@ -27,7 +27,6 @@ from rljax.sweep.results import Result, variant_label
 
 _USAGE = "Evaluates a saved agent, and films it: python -m experiments.play DIR [flags]"
 _EPISODES = Range(lambda x: 1 <= x <= 10_000, "from 1 to 10,000")
-_STEPS = Range(lambda x: 1 <= x <= film.MAX_STEPS, f"from 1 to {film.MAX_STEPS:,}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Command:
     )
     seed: int = setting(0, "The seed of those episodes, and of the film.", NON_NEGATIVE)
     out: str | None = setting(None, "The GIF; by default run_NUMBER.gif in the run folder.")
-    max_steps: int = setting(500, "Steps after which the film is cut.", _STEPS)
+    max_steps: int = setting(500, "Steps after which the film is cut.", film.STEPS)
     agent: str | None = setting(None, "module:name of your own agent, or of its class.")
     env: str | None = setting(None, "Your own environment, or another one to try the agent in.")
 
@@ -53,7 +52,8 @@ def main(argv: Sequence[str] | None = None) -> np.ndarray:
     flags.define("Flags", Command)
     flags.add("Flags", ENV_PARAM)
     with short_errors():
-        given, folders = flags.parse_tool(argv or sys.argv, _USAGE)
+        flags.answer_help(argv := argv or sys.argv, _USAGE)
+        given, folders = flags.parse_with_arguments(argv)
         command = build(Command, given)
         if len(folders) != 1:
             raise InputError("name one run folder")

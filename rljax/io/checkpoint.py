@@ -52,3 +52,15 @@ def read(folder: Path, run_id: str, is_wanted: Callable[[str], bool]) -> dict[st
     for name in shards:
         arrays |= read_file(name)
     return arrays
+
+
+def read_statuses(folder: Path) -> dict[int, str]:
+    """The status of each run that was over at the last checkpoint, if there is one."""
+    if not (path := folder / FILE_NAME).exists():
+        return {}
+    arrays = files.read_arrays(path, is_wanted=snapshot.STATUS_ARRAYS.__contains__)
+    if arrays.keys() != snapshot.STATUS_ARRAYS or any(
+        array.ndim != 1 or not array.size for array in arrays.values()
+    ):
+        raise InputError(f"{path} is damaged, or is not an rljax checkpoint")
+    return snapshot.read_statuses(arrays)

@@ -28,8 +28,7 @@ _MAX_SHARE_SAVING = 0.05
 
 def check(path: Path, wanted: config.Config, resume: bool) -> None:
     """Refuses a folder in which a run with the `wanted` settings would overwrite something."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file, not a folder")
+    files.refuse_file(path)
     if not (path / config.FILE_NAME).exists():
         for name in CHECKPOINT, METRICS, SUMMARY, Q_TABLES, CURVE, VALUES:
             if (path / name).exists():

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rljax import files
+from rljax.palette import DISTINCT
 from rljax.sweep.results import Result, variant_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_LEGEND_ENTRIES = 20
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 
 
 def preload() -> None:
@@ -56,11 +56,11 @@ def plain(text: str) -> str:
 
 
 def colours(count: int) -> list[Any]:
-    """Distinct colours. Up to seven are Okabe and Ito's, which suit colour-blind readers."""
+    """Distinct colours. Up to seven suit colour-blind readers."""
     from matplotlib import colormaps
 
-    if count <= len(_COLOURS):
-        return _COLOURS[:count]
+    if count <= len(DISTINCT):
+        return list(DISTINCT[:count])
     return list(colormaps["turbo"](np.linspace(0.03, 0.97, count)))
 
 

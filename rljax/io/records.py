@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rljax import files
 from rljax.errors import InputError
-from rljax.io import config
-from rljax.io.folder import CHECKPOINT, METRICS, SUMMARY
+from rljax.io import checkpoint, config
+from rljax.io.folder import METRICS, SUMMARY
 from rljax.sweep.history import COUNTS, Table, identity_columns
 from rljax.sweep.results import Result, RunResult
 
@@ -23,7 +22,7 @@ def read(folder: Path) -> tuple[config.Config, Result]:
     points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
     outcomes, seconds = _read_summary(folder / SUMMARY, len(points) * len(saved["seeds"]))
     # Read before the metrics, which are then never behind it.
-    ends = _read_ends(folder / CHECKPOINT) if None in outcomes else {}
+    ends = checkpoint.read_statuses(folder) if None in outcomes else {}
     metrics = _read_metrics(folder / METRICS, identity_columns(points, saved["seeds"]))
     names = itertools.product(points, saved["seeds"])
     last_rows = {run: row for row, run in enumerate(metrics["run"].tolist())}
@@ -75,18 +74,6 @@ def _outcome(run: dict[str, Any]) -> tuple[Any, ...] | None:
         return None
     score = float(run["eval_return"]) if run["status"] == "finished" else None
     return run["status"], int(run["steps"]), int(run["updates"]), score
-
-
-def _read_ends(path: Path) -> dict[int, str]:
-    """The status of each run that was over at the last checkpoint."""
-    if not path.exists():
-        return {}
-    arrays = files.read_arrays(path, is_wanted={"position", "diverged"}.__contains__)
-    if len(arrays) < 2 or any(array.ndim != 1 or not array.size for array in arrays.values()):
-        raise InputError(f"{path} is damaged, or is not an rljax checkpoint")
-    over = range(len(arrays["diverged"]))[: int(arrays["position"][0])]
-    lost = np.flatnonzero(arrays["diverged"]).tolist()
-    return dict.fromkeys(over, "finished") | dict.fromkeys(lost, "diverged")
 
 
 def _outcome_so_far(metrics: Table, row: int | None, end: str | None) -> tuple[Any, ...]:

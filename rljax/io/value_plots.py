@@ -8,14 +8,15 @@ import numpy as np
 
 from rljax.envs import Gridworld
 from rljax.envs.gridworld import MOVES
-from rljax.io.plots import new_figure
+from rljax.io.plots import add_legend, new_figure, plain
 from rljax.io.values import Shown, path_text
+from rljax.palette import BLUE, GREEN, ORANGE, PINK
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_CELLS_WITH_ARROWS, _MOST_NODES = 900, 20
-_PATH_COLOURS = "#d55e00", "#0072b2", "#009e73", "#cc79a7"
+_PATH_COLOURS = ORANGE, BLUE, GREEN, PINK
 
 
 def draw_values(shown: Shown, title: str) -> "Figure":
@@ -30,7 +31,7 @@ def draw_values(shown: Shown, title: str) -> "Figure":
         axis.plot(shown.v, ".")
         axis.set(xlabel="State", ylabel="Value")
         axis.locator_params("x", integer=True)
-    figure.suptitle(f"{title}, {shown.caption}" if shown.caption else title, parse_math=False)
+    figure.suptitle(plain(f"{title}, {shown.caption}" if shown.caption else title))
     return figure
 
 
@@ -73,8 +74,9 @@ def _draw_graph(axis: Any, shown: Shown, policy: np.ndarray) -> None:
 
     longest, drawn = max(map(len, shown.paths), default=0), collections.Counter[Any]()
     paths = [path for path in shown.paths if len(path) == longest > 1]
+    legend: dict[str, dict[str, Any]] = {}
     for path, colour in zip(paths, _PATH_COLOURS, strict=False):
-        axis.plot([], [], color=colour, linewidth=3, label=f"Best path {path_text(table, path)}")
+        legend[f"Best path {path_text(table, path)}"] = {"color": colour, "linewidth": 3}
         for edge in itertools.pairwise(path):
             arrow(*edge, colour, 3, bend=0.08 + 0.25 * drawn[edge])
             drawn[edge] += 1
@@ -84,15 +86,12 @@ def _draw_graph(axis: Any, shown: Shown, policy: np.ndarray) -> None:
         for edge in {*zip(state[kept], table.next_state[kept], strict=True)} - drawn.keys():
             arrow(*edge, colour, 1.3)
             drawn[edge] += 1
-    axis.plot([], [], color="0.2", label="Best action")
-    axis.plot([], [], color="0.8", label="Other action")
     axis.scatter(*places.T, s=900, c=np.where(table.terminal, "0.85", "white"), edgecolors="0.2")
-    centred = {"ha": "center", "va": "center", "parse_math": False}
+    centred = {"ha": "center", "va": "center"}
     for number, place in enumerate(places):
-        axis.text(*place, table.name(number), **centred)
+        axis.text(*place, plain(table.name(number)), **centred)
         axis.text(*place * [1.44, 1.26], f"V = {shown.v[number]:.4g}", color="0.3", **centred)
     axis.set(xlim=(-1.6, 1.6), ylim=(-1.35, 1.35), aspect="equal")
     axis.set_axis_off()
-    legend = axis.figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    for entry in legend.get_texts():
-        entry.set_parse_math(False)
+    actions = {"Best action": {"color": "0.2"}, "Other action": {"color": "0.8"}}
+    add_legend(axis.figure, legend | actions)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax import angles
 from rljax.arrays import take
 from rljax.errors import InputError
 from rljax.spaces import Discrete, Space
@@ -183,7 +184,7 @@ class Fourier(_Basis):
         """Orders c with its last element changing fastest."""
         multiples = np.indices([self.order + 1] * dimensions(space), np.float32)
         terms = zip(coordinates(space, obs), multiples, strict=True)
-        return Active(None, _cos_pi(sum(position * c.ravel() for position, c in terms)))
+        return Active(None, angles.cos(jnp.pi * sum(position * c.ravel() for position, c in terms)))
 
 
 class Polynomial(_Basis):
@@ -231,15 +232,6 @@ class Lookup(Features):
     def unit_weights(self, space: Space) -> Array:
         """The nearest that these features allow."""
         return jnp.float32(np.linalg.lstsq(np.array(self.matrix), np.ones(len(self.matrix)))[0])
-
-
-def _cos_pi(t: Any) -> Array:
-    """cos(πt) by a series, which vectorizes where `jnp.cos` calls the C library for each number."""
-    x = jnp.pi * (0.5 - abs(t - 2 * jnp.round(t / 2)))
-    series = 0.0
-    for power in range(11, 0, -2):
-        series = 1 / math.factorial(power) - x * x * series
-    return x * series
 
 
 def _products(factors: Array) -> Array:

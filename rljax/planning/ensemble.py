@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses
+from rljax.distributions import bounded_log_std
 from rljax.normalizers import Moments
 from rljax.planning.model import prediction_errors
 from rljax.spaces import Box, Space
@@ -97,5 +98,5 @@ class Ensemble:
     def _outputs(self, member: PyTree, obs: Array, action: Array) -> tuple[Array, Array, Array]:
         inputs = self.params.observations.normalize(obs), action_features(self.action_space, action)
         outputs = jnp.asarray(self.network.apply(member, *inputs))
-        (mean, spread), (low, high) = jnp.split(outputs[:, :-1], 2, -1), _LOG_STD_RANGE
-        return mean, low + (high - low) * nn.sigmoid(spread + 1), outputs[:, -1]
+        mean, spread = jnp.split(outputs[:, :-1], 2, -1)
+        return mean, bounded_log_std(spread + 1, *_LOG_STD_RANGE), outputs[:, -1]

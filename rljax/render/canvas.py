@@ -6,16 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
+from rljax.palette import INK, WHITE
+
 WIDTH, HEIGHT = 480, 360
-INK, GREY, PALE, WHITE = "#222222", "#999999", "#e9e9e9", "#ffffff"
-BLUE, ORANGE, GREEN, PINK, YELLOW, SKY = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#f0c800",
-    "#56b4e9",
-)
 
 _FINENESS = 2  # Pillow does not smooth edges, so it draws larger and then shrinks.
 

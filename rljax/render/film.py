@@ -14,13 +14,15 @@ from rljax import files, host, loop
 from rljax.envs.minatar.game import Game
 from rljax.errors import InputError
 from rljax.evaluation import context_for
+from rljax.palette import INK, WHITE
 from rljax.render import scenes
-from rljax.render.canvas import HEIGHT, INK, WHITE, WIDTH
+from rljax.render.canvas import HEIGHT, WIDTH
+from rljax.settings import Range
 from rljax.spaces import Discrete
 from rljax.sweep.results import RunResult
 from rljax.types import Environment, PyTree
 
-MAX_STEPS = 5000
+STEPS = Range(lambda x: 1 <= x <= 5000, "from 1 to 5,000")
 _CAPTION_HEIGHT, _LAST_FRAME_MILLISECONDS = 28, 1000
 
 
@@ -42,8 +44,8 @@ def save_gif(
 ) -> None:
     """Films a run's policy for one episode, or for the first `max_steps` of a longer one."""
     path = gif_path(path)
-    if not 0 < max_steps <= MAX_STEPS:
-        raise InputError(f"max_steps must be from 1 to {MAX_STEPS:,}, not {max_steps}")
+    if not STEPS.holds(max_steps):
+        raise InputError(f"max_steps must be {STEPS.words}, not {max_steps}")
     with contextlib.closing(run.env), host.original_errors():
         first, *rest = (_captioned(run.env, episode) for episode in _play(run, seed, max_steps))
     pauses = [_milliseconds(run.env)] * len(rest) + [_LAST_FRAME_MILLISECONDS]

@@ -8,24 +8,13 @@ import numpy as np
 from rljax import envs
 from rljax.envs import taxi
 from rljax.envs.minatar.game import Game
-from rljax.render.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PALE,
-    PINK,
-    SKY,
-    WHITE,
-    YELLOW,
-    Canvas,
-)
+from rljax.palette import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, SKY, WHITE, YELLOW
+from rljax.render.canvas import Canvas
 from rljax.types import Environment
 
 _MOST_NODES, _MOST_BARS, _MOST_CELLS = 20, 32, 2500
 _GROUND = {"#": INK, "H": SKY, "C": GREY, "G": GREEN}
-_SPRITES = "#ffffff", ORANGE, GREY, YELLOW, PINK, GREEN, BLUE, SKY, "#8f6fd8", "#a6e87a"
+_SPRITES = WHITE, ORANGE, GREY, YELLOW, PINK, GREEN, BLUE, SKY, "#8f6fd8", "#a6e87a"
 
 
 @functools.singledispatch

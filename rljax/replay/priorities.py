@@ -26,11 +26,6 @@ class Priorities(struct.PyTreeNode):
         """Makes `size` slots of priority zero."""
         return cls(blank_tree(size), jnp.float32(1))
 
-    @property
-    def total(self) -> Array:
-        """The sum of all priorities."""
-        return self.levels[-1].sum()
-
     def set(self, slots: Array, priorities: ArrayLike) -> Self:
         """Changes the priorities of `slots`, `[B]`. A repeated slot gets one of its values."""
         levels, index, values = [], slots, priorities

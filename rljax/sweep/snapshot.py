@@ -1,6 +1,6 @@
 """A runner's whole state as named arrays, and back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -12,6 +12,8 @@ from rljax.sweep.runner import Runner
 from rljax.types import PyTree
 
 Arrays = Mapping[str, np.ndarray]
+
+STATUS_ARRAYS = frozenset({"position", "diverged"})  # All that `read_statuses` needs.
 
 
 def capture_progress(runner: Runner) -> dict[str, Any]:
@@ -53,11 +55,18 @@ def is_about_params(name: str) -> bool:
     return name.startswith("params/")
 
 
-def read_params(arrays: Arrays, shapes: Sequence[Callable[[], PyTree]]) -> dict[int, PyTree]:
-    """The newest parameters of each run that has any, given how to find each run's shapes."""
+def read_params(arrays: Arrays, count: int, shapes: Callable[[int], PyTree]) -> dict[int, PyTree]:
+    """The newest parameters of those of `count` runs that have any, given each one's `shapes`."""
     saved = {name.split("/")[1] for name in arrays if is_about_params(name)}
-    numbers = (number for number in range(len(shapes)) if str(number) in saved)
-    return {number: _read(arrays, f"params/{number}", shapes[number]()) for number in numbers}
+    numbers = (number for number in range(count) if str(number) in saved)
+    return {number: _read(arrays, f"params/{number}", shapes(number)) for number in numbers}
+
+
+def read_statuses(arrays: Arrays) -> dict[int, str]:
+    """The status of each run that is over."""
+    over = range(len(arrays["diverged"]))[: int(arrays["position"][0])]
+    lost = np.flatnonzero(arrays["diverged"]).tolist()
+    return dict.fromkeys(over, "finished") | dict.fromkeys(lost, "diverged")
 
 
 def _kept_layout(runner: Runner, saved: Layout) -> Layout:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax.envs import TimedState, angles
+from rljax import angles
+from rljax.envs import TimedState
 
 
 def pump(velocity):

@@ -29,10 +29,10 @@ def test_sums_do_not_drift_and_an_empty_slot_is_never_drawn():
         return tree.set(slots, 10 ** jax.random.uniform(key, (4,), minval=-6, maxval=6)), None
 
     tree, _ = jax.lax.scan(update, Priorities.empty(1001), jax.random.split(KEY, 100_000))
-    np.testing.assert_allclose(tree.total, np.float64(tree.levels[0]).sum(), rtol=1e-6)
+    np.testing.assert_allclose(tree.levels[-1].sum(), np.float64(tree.levels[0]).sum(), rtol=1e-6)
     assert not (draw(tree, KEY, 30_000)[0] % 2).any()
 
     # After all those large sums, the one tiny priority that is left is the exact total.
     tree = tree.set(jnp.arange(1001), jnp.zeros(1001).at[999].set(1e-9))
-    assert tree.total == np.float32(1e-9)
+    assert tree.levels[-1].sum() == np.float32(1e-9)
     assert (draw(tree, KEY, 30_000)[0] == 999).all()

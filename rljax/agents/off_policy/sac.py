@@ -10,7 +10,7 @@ from jax import Array
 from rljax import losses, optimizers
 from rljax.agents.neural import Learner
 from rljax.agents.off_policy.base import Learners, OffPolicy, State
-from rljax.distributions import TanhGaussian
+from rljax.distributions import TanhGaussian, bounded_log_std
 from rljax.errors import InputError
 from rljax.replay import Batch
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
@@ -57,8 +57,7 @@ class SAC(OffPolicy):
     def distribution(self, outputs: Array) -> TanhGaussian:
         """The policy that the actor's outputs, `[..., 2D]`, stand for."""
         mean, spread = jnp.split(outputs, 2, -1)
-        low, high = _LOG_STD_RANGE  # A clip would leave no gradient to come back by.
-        return TanhGaussian(mean, low + (high - low) * jax.nn.sigmoid(spread + 0.5))
+        return TanhGaussian(mean, bounded_log_std(spread + 0.5, *_LOG_STD_RANGE))
 
     def policy(self, outputs: Array, noise: Array) -> Array:
         """A sample of the policy."""

@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from rljax.envs.minatar.board import EDGE, bit, in_row, is_on_screen, lanes
-from rljax.envs.minatar.game import DOWN, LEFT, RIGHT, UP, RampingGame, pick, push
+from rljax.envs.minatar.game import DOWN, LEFT, RIGHT, UP, RampingGame, push
+from rljax.keys import word_below
 
 _LANES = np.arange(8, dtype=np.int32)
 _FRAMES_IN_A_LEVEL = 102
@@ -79,10 +80,10 @@ def _spawn(luck: Array, game: State, is_due: Array) -> State:
     is_free = game.place == _GONE
     free = (is_free << _LANES).sum()
     rank = jax.lax.population_count(free & ((1 << _LANES) - 1))
-    is_new = is_due & is_free & (rank == pick(luck[2], jax.lax.population_count(free)))
-    lane, is_rightward = (is_new << _LANES).sum(), pick(luck[0], 2) == 0
+    is_new = is_due & is_free & (rank == word_below(luck[2], jax.lax.population_count(free)))
+    lane, is_rightward = (is_new << _LANES).sum(), word_below(luck[0], 2) == 0
     return game._replace(
         place=jnp.where(is_new, EDGE * ~is_rightward, game.place),
         rightward=game.rightward & ~lane | lane * is_rightward,
-        gold=game.gold & ~lane | lane * (pick(luck[1], 3) == 0),
+        gold=game.gold & ~lane | lane * (word_below(luck[1], 3) == 0),
     )

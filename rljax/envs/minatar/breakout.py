@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.envs.minatar.board import EDGE, FULL_ROW, LINES, SIDE, in_row, is_on_screen
-from rljax.envs.minatar.game import LEFT, RIGHT, Game, pick, push
+from rljax.envs.minatar.game import LEFT, RIGHT, Game, push
+from rljax.keys import word_below
 
 _WALL = 2 ** (3 * SIDE) - 1
 
@@ -32,7 +33,7 @@ class Breakout(Game):
 
     def new_game(self, luck: Array) -> State:
         """The ball falls from either side."""
-        side = pick(luck[0], 2)
+        side = word_below(luck[0], 2)
         return State(4, EDGE * side, 3, 1 - 2 * side, 1, EDGE * side, 3, _WALL, False)
 
     def play(self, luck: Array, game: State, action: Array) -> tuple[State, Array, Array]:

@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array
 
 from rljax.envs.minatar.board import EDGE, in_row, lanes
-from rljax.envs.minatar.game import DOWN, UP, Game, pick, push
+from rljax.envs.minatar.game import DOWN, UP, Game, push
+from rljax.keys import word_below
 
 _LANES = np.arange(8, dtype=np.int32)
 _CROSSING = 4  # The chicken's column.
@@ -67,7 +68,7 @@ class Freeway(Game):
 
 def draw_paces(luck: Array) -> Array:
     """From ±1 to ±5 for each lane: eight base-5 digits of one word, and eight bits of another."""
-    size = 1 + pick(luck[0] * (5**_LANES).astype(np.uint32), 5)
+    size = 1 + word_below(luck[0] * (5**_LANES).astype(np.uint32), 5)
     return jnp.where((luck[1] >> _LANES.astype(np.uint32)) & 1, size, -size)
 
 

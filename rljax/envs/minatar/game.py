@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from rljax.envs.minatar.board import SIDE, picture
 from rljax.envs.timed import TimedEnvironment
+from rljax.keys import word_coin
 from rljax.settings import UNIT, setting
 from rljax.spaces import Box, Discrete
 
@@ -61,7 +62,7 @@ class Game(TimedEnvironment):
     def move(self, key: Array, world: World, action: Array) -> tuple[World, ArrayLike, ArrayLike]:
         """Plays one frame."""
         words = jax.random.bits(key, (4,), jnp.uint32)
-        sticks = (words[0] >> 8).astype(jnp.int32) * 2.0**-24 < self.sticky
+        sticks = word_coin(words[0], self.sticky)
         action = jnp.where(sticks, world.last_action, action.astype(jnp.int32))
         game, reward, is_lost = self.play(words[1:], world.game, action)
         return World(game, action), reward, is_lost
@@ -80,11 +81,6 @@ class RampingGame(Game):
 def push(action: Array, towards: int, away: int) -> Array:
     """1, -1 or 0: where the joystick points along one axis."""
     return jnp.int32(action == towards) - jnp.int32(action == away)
-
-
-def pick(word: Array, count: ArrayLike) -> Array:
-    """A uniform integer in [0, count), from a random word."""
-    return jax.lax.mulhi(word, jnp.full_like(word, count)).astype(jnp.int32)
 
 
 def _strongly_typed(x: ArrayLike) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array
 
 from rljax.envs.minatar.board import EDGE, FULL_ROW, LINES, bit, cells, holds, in_row, is_on_screen
-from rljax.envs.minatar.game import DOWN, FIRE, LEFT, RIGHT, UP, RampingGame, pick, push
+from rljax.envs.minatar.game import DOWN, FIRE, LEFT, RIGHT, UP, RampingGame, push
+from rljax.keys import word_below
 
 _FULL_TANK, _FULL_BOAT = 200, 6
 _RELOAD, _ENEMY_RELOAD = 5, 10
@@ -130,8 +131,8 @@ class Seaquest(RampingGame):
 
 def draw_entry(word: Array) -> tuple[Array, Array, Array]:
     """The column, row and heading of a thing that enters from either side."""
-    side = pick(word, 2)
-    return EDGE * side, 1 + pick(word << 1, 8), 1 - 2 * side
+    side = word_below(word, 2)
+    return EDGE * side, 1 + word_below(word << 1, 8), 1 - 2 * side
 
 
 def _spawn(luck: Array, game: State, pace: Array) -> State:
@@ -144,7 +145,7 @@ def _spawn(luck: Array, game: State, pace: Array) -> State:
     is_new = enters & (enemies.age == 0)
     return game._replace(
         enemies=enemies,
-        is_sub=jnp.where(is_new, pick(luck[1], 3) == 0, game.is_sub),
+        is_sub=jnp.where(is_new, word_below(luck[1], 3) == 0, game.is_sub),
         gun_wait=jnp.where(is_new, _ENEMY_RELOAD, game.gun_wait),
         divers=game.divers.add(diver_is_due, *draw_entry(luck[2]), _DIVER_PACE),
         enemy_wait=jnp.where(enemy_is_due, jnp.maximum(20 - game.level, 1), game.enemy_wait) - 1,
