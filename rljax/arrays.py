@@ -1,6 +1,7 @@
-"""Reading and writing one entry of a large array, at a cost that does not depend on its size.
+"""Array operations that XLA compiles well.
 
-Indices must be in bounds. Unlike `x[i]` and `x.at[i]`, these become plain loads and stores.
+Unlike `x[i]` and `x.at[i]`, `take` and `put` become plain loads and stores, whose cost does not
+depend on the array's size. Their indices must be in bounds.
 """
 
 from collections.abc import Callable
@@ -41,11 +42,23 @@ def blank_tree(size: int) -> tuple[Array, ...]:
     return tuple(levels)
 
 
+@jax.custom_jvp
+def written_out(x: Array) -> Array:
+    """`x`, unchanged, but in memory: XLA may not merge the loops that make it and use it.
+
+    Merged loops repeat work, or are too tangled to vectorize. The gradient passes freely.
+    """
+    return jax.lax.optimization_barrier(x)
+
+
+written_out.defjvps(lambda change, *_: change)
+
+
 def computed_once(x: Array) -> Array:
     """A finite float `x`, unchanged, which XLA may not work out again for each of its uses.
 
     A use that read an array again after a write to it would need a copy of the whole array. XLA
-    does not repeat a remainder, and before jaxlib 0.12 it ignores `optimization_barrier` here.
+    does not repeat a remainder, even within one kernel, where `written_out` has no effect.
     """
     return jax.lax.rem(x, jnp.full_like(x, jnp.inf))
 

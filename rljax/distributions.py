@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses
+from rljax import losses, policies
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _WIDEST_LOG_STD = 15.0
@@ -24,7 +24,7 @@ class Categorical(NamedTuple):
 
     def sample(self, key: Array) -> Array:
         """Draws actions, `[...]`."""
-        return jax.random.categorical(key, losses.log_probabilities(self.logits)).astype(jnp.int32)
+        return policies.draw(key, jnp.exp(losses.log_probabilities(self.logits)))
 
     def mode(self) -> Array:
         """The likeliest actions, `[...]`."""

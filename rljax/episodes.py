@@ -15,9 +15,10 @@ from rljax.arrays import put
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
 from rljax.sweep import layout
+from rljax.sweep.compiler import compiler_options
 from rljax.sweep.grid import Grid
 from rljax.sweep.groups import as_array
-from rljax.sweep.programs import Problem, compiler_options
+from rljax.sweep.programs import Problem
 from rljax.types import Agent, Environment, PyTree
 
 Measure = Callable[[PyTree, loop.Totals], PyTree]

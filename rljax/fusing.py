@@ -31,15 +31,9 @@ _SIMPLE = frozenset(
 )
 
 
-def compiler_options(jaxpr: Any) -> dict[str, Any]:
-    """What compiling a program needs if `fused` has made one kernel of it."""
-    if _primitives(jaxpr) - _SIMPLE != {"xla_metadata_value"}:
-        return {}
-    # That emitter can neither share a write among threads nor hand a long sum to a library.
-    return {
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-        "xla_cpu_experimental_ynn_fusion_type": "",
-    }
+def is_one_kernel(jaxpr: Any) -> bool:
+    """Whether `fused` has made one kernel of a program."""
+    return _primitives(jaxpr) - _SIMPLE == {"xla_metadata_value"}
 
 
 def _primitives(jaxpr: Any) -> set[str]:

@@ -69,8 +69,8 @@ def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
         return high << 32 | low
     if 0 < size <= 4:
         bits = jnp.stack(_hash(key, jnp.uint32(0), _BITS)[:size]).reshape(shape)
-    else:  # One hash for each number vectorizes well, and needs no shuffling.
-        bits = _hash(key, _indices(shape), _BITS)[0]
+    else:  # One hash for each number needs no shuffling, and vectorizes well in a loop of its own.
+        bits = jax.lax.optimization_barrier(_hash(key, _indices(shape), _BITS)[0])
     return bits.astype(f"uint{width}")
 
 

@@ -7,6 +7,8 @@ from jax.typing import ArrayLike
 
 from rljax import keys
 
+_FEW_ACTIONS = 32  # For no more, a sum under a mask is faster than `cumsum`.
+
 
 def mask_values(q: Array, mask: Array | None) -> Array:
     """Lowers the forbidden entries of `q`, `[..., A]`, so that they never win a max."""
@@ -45,7 +47,11 @@ def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None 
 
 
 def draw(key: Array, probs: Array) -> Array:
-    """Draws one action from its probabilities, `[A]`. One of probability zero is never drawn."""
-    running = jnp.cumsum(probs)
-    threshold = jax.random.uniform(key, (), probs.dtype) * running[-1]
-    return jnp.argmax((running >= threshold) & (probs > 0)).astype(jnp.int32)
+    """Draws actions, `[...]`, from probabilities `[..., A]`, but never one of probability zero."""
+    count = probs.shape[-1]
+    if count <= _FEW_ACTIONS:
+        running = jnp.where(jnp.tri(count, dtype=bool), probs[..., None, :], 0).sum(-1)
+    else:
+        running = jnp.cumsum(probs, -1)
+    threshold = jax.random.uniform(key, (*probs.shape[:-1], 1), probs.dtype) * running[..., -1:]
+    return jnp.argmax((running >= threshold) & (probs > 0), -1).astype(jnp.int32)

@@ -31,9 +31,9 @@ def pytest_configure(config):
 @pytest.fixture
 def rough_compiling(monkeypatch):
     """Compiles faster, for tests that train many agents for a moment each."""
-    from rljax.sweep import programs
+    from rljax.sweep import compiler
 
-    monkeypatch.setitem(programs._CPU_OPTIONS, "xla_backend_optimization_level", 0)
+    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 0)
 
 
 @pytest.fixture

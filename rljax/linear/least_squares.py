@@ -24,7 +24,7 @@ class Equations(NamedTuple):
         left, discount = x_tm1.times(weight[:, None]), discount_t[:, None]
         if left.indices is None:
             a = jnp.matmul(left.values.T, x_tm1.plus(x_t, -discount).values, precision="highest")
-            return cls(a, (r_t[:, None] * left.values).sum(0))
+            return cls(a, jnp.matmul(r_t, left.values, precision="highest"))
 
         def summed(rows: Array, right: Any) -> Array:
             products = left.values[:, :, None] * right.values[:, None]

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.networks.dense import ACTIVATIONS, Layers, affine
+from rljax.networks.dense import ACTIVATIONS, Layers
+from rljax.networks.matrices import affine
 
 # Each layer's filters, kernel size and stride.
 Shapes = tuple[tuple[int, int, int], ...]

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.arrays import computed_once
+from rljax.arrays import written_out
+from rljax.networks.matrices import affine, along, mean_feature
 
 _LONG_BATCH = 128
-_THIN_INPUTS, _THIN_OUTPUTS = 8, 4
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
@@ -22,8 +22,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 class Layers(nn.Module):
     """The parts of a layer, on a matrix whose features run along `axis`: 0 or 1.
-
-    A CPU's vector lanes run along the last axis, so a long batch goes there.
 
     Weights and biases start uniform in ±1/√inputs, as in PyTorch. With Flax's zero biases every
     ReLU bends at the origin, and DQN is much less reliable.
@@ -43,30 +41,8 @@ class Layers(nn.Module):
         """Layer norm (Ba et al., 2016) of features that already have mean zero."""
         scale = self.param(f"scale_{layer}", nn.initializers.ones, x.shape[axis])
         shift = self.param(f"shift_{layer}", nn.initializers.zeros, x.shape[axis])
-        x *= jax.lax.rsqrt(jnp.square(x).mean(axis, keepdims=True) + 1e-6)
-        return x * _along(axis, scale) + _along(axis, shift)
-
-
-def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
-    """`x @ kernel + bias`, for features that run along `axis`."""
-    # One observation through a thin layer: calling the matrix library would take longer.
-    if axis and len(x) == 1 and len(kernel) <= _THIN_INPUTS:
-        return sum((x[:, i, None] * row for i, row in enumerate(kernel)), bias)
-    if axis and len(x) == 1 and len(bias) <= _THIN_OUTPUTS:
-        return (x[:, None] * kernel.T).sum(-1) + bias
-    return (x @ kernel if axis else _transposed_product(kernel, x)) + _along(axis, bias)
-
-
-@jax.custom_jvp
-def _transposed_product(kernel: Array, x: Array) -> Array:
-    """`kernel.T @ x`. XLA's fastest CPU product needs its left side really transposed first."""
-    return jax.lax.optimization_barrier(kernel.T) @ x
-
-
-# The plain form's derivative needs no such transpose.
-_transposed_product.defjvps(
-    lambda change, _, kernel, x: change.T @ x, lambda change, _, kernel, x: kernel.T @ change
-)
+        x *= jax.lax.rsqrt(mean_feature(jnp.square(x), axis) + 1e-6)
+        return x * along(axis, scale, x) + along(axis, shift, x)
 
 
 class MLP(Layers):
@@ -88,13 +64,15 @@ class MLP(Layers):
         x = x.reshape(len(x), -1)
         sizes = x.shape[1], *self.widths
         axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
-        x = x if axis else jax.lax.optimization_barrier(x.T)  # See `_transposed_product`.
+        x = x if axis else written_out(x.T)  # It is the left side of the kernel's gradient.
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
             weights = self.weights(layer, inputs, width, gain=self.gain)
             y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)
             if self.layer_norm:
-                y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)
+                y = self.normalize(layer, y - mean_feature(y, axis), axis)
             x = ACTIVATIONS[self.activation](y) if self.activation else y
+        if not self.activation:  # Or the loss's gradient is worked out again for each input.
+            x = jax.lax.optimization_barrier(x)
         return x if axis else x.T
 
     def _noisy(self, layer: int, x: Array, kernel: Array, bias: Array, axis: int) -> Array:
@@ -104,7 +82,7 @@ class MLP(Layers):
         if not self.has_rng("noise"):
             return affine(x, kernel, bias, axis)
         normal = jax.random.normal(self.make_rng("noise"), (sum(kernel.shape),), jnp.float32)
-        factors = computed_once(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
+        factors = written_out(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
         before, after = jnp.split(factors, [len(kernel)])
         bias += bias_noise * after
         if x.shape[1 - axis] == 1:  # Under vmap, this spares each environment a kernel of its own.
@@ -114,7 +92,3 @@ class MLP(Layers):
 
 def _uniform(key: Array, shape: tuple[int, ...], bound: float) -> Array:
     return jax.random.uniform(key, shape, jnp.float32, -bound, bound)
-
-
-def _along(axis: int, vector: Array) -> Array:
-    return jnp.expand_dims(vector, 1 - axis)

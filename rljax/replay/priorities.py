@@ -39,12 +39,9 @@ class Priorities(struct.PyTreeNode):
     def draw(self, key: Array, batch_size: int) -> tuple[Array, Array]:
         """Draws slots with replacement, never one of priority zero, and gives their priorities."""
         index = jnp.zeros(batch_size, jnp.int32)
-        for level, keys in zip(
-            reversed(self.levels),
-            jax.random.split(key, (len(self.levels), batch_size)),
-            strict=True,
-        ):
-            index = index * CHILDREN + jax.vmap(policies.draw)(keys, _rows(level, index))
+        keys = jax.random.split(key, len(self.levels))
+        for level, level_key in zip(reversed(self.levels), keys, strict=True):
+            index = index * CHILDREN + policies.draw(level_key, _rows(level, index))
         return index, _rows(self.levels[0].ravel(), index)
 
 

@@ -13,27 +13,11 @@ from jax import Array
 from rljax import fusing, keys, loop, memory, trees
 from rljax.arrays import put, take
 from rljax.evaluation import evaluate
+from rljax.sweep.compiler import compiler_options
 from rljax.types import Agent, Environment, PyTree
 
 # Sums move to the log this often, before float32 would start to drop small terms.
 _FLUSH_ITERATIONS = 4096
-
-# With fewer, handing half of an elementwise operation to another thread takes longer than it does.
-_PARAMETER_BYTES_WORTH_THREADS = 200_000
-
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # One operation after another: they are too short to gain from being handed to threads.
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    # The library's fused sums are slower than XLA's own loops, so it gets only matrix products.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    # One loop for each sum, and not a tree of them.
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-    # A max need not pass NaN on: divergence shows in the parameters and the losses.
-    "xla_cpu_enable_fast_min_max": True,
-    # Without this, XLA copies a whole table that one step both reads and writes.
-    "xla_cpu_copy_insertion_use_region_analysis": True,
-}
 
 Problem = tuple[Agent, Environment]
 
@@ -144,10 +128,12 @@ def compile_programs(
     train = functools.partial(fusing.fused, _train) if is_single_cpu_run else _train
     score = functools.partial(_score, episodes=signature.eval_episodes)
 
-    is_small = width * memory.taken_by(carry.state.agent.params) < _PARAMETER_BYTES_WORTH_THREADS
+    parameter_bytes = width * memory.taken_by(carry.state.agent.params)
 
     def submit(traced: Any) -> Any:
-        return pool.submit(traced.lower().compile, compiler_options(traced, device, is_small))
+        return pool.submit(
+            traced.lower().compile, compiler_options(traced, device, parameter_bytes)
+        )
 
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {
@@ -163,18 +149,6 @@ def compile_programs(
         memory.of_device(device),
     )
     return Programs(**compiled)
-
-
-def compiler_options(traced: Any, device: Any, is_small: bool = True) -> dict[str, Any]:
-    """The options with which a traced program runs fastest."""
-    if device.platform != "cpu":
-        return {}
-    one_thread = {"xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner"}
-    return (
-        _CPU_OPTIONS
-        | (one_thread if is_small else {})
-        | fusing.compiler_options(traced.jaxpr.jaxpr)
-    )
 
 
 def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> jax.ShapeDtypeStruct:

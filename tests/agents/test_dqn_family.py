@@ -11,9 +11,9 @@ from experiments import dqn, pqn, rainbow
 from rljax.agents import DQN, PQN, Rainbow
 from rljax.cli.family import Family
 from rljax.settings import build, settings_of
+from rljax.sweep.compiler import compiler_options
 from rljax.sweep.grid import Grid
 from rljax.sweep.options import Budget
-from rljax.sweep.programs import compiler_options
 from tests.helpers import SMALL, SMALL_DQN, refused
 
 # Off-policy n-step returns have another fixed point; the next test has them.

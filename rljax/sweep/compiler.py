@@ -1,0 +1,39 @@
+"""The options with which XLA compiles a sweep's programs."""
+
+from typing import Any
+
+from rljax import fusing
+
+# With fewer, handing work to another thread takes longer than the work does.
+_PARAMETER_BYTES_WORTH_THREADS = 200_000
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # A max need not pass NaN on: divergence shows in the parameters and the losses.
+    "xla_cpu_enable_fast_min_max": True,
+    # Without this, XLA copies a whole table that one step both reads and writes.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+}
+_UNWANTED_PASSES = [
+    "tree_reduction_rewriter",  # It makes several loops of one sum.
+    "cse_barrier_expander",  # Before jaxlib 0.12, it drops each barrier before loops are merged.
+]
+
+
+def compiler_options(traced: Any, device: Any, parameter_bytes: int = 0) -> dict[str, Any]:
+    """The options with which a traced program runs fastest."""
+    if device.platform != "cpu":
+        return {}
+    # The library's sums are slower than XLA's own loops, so it gets only matrix products.
+    library, unwanted = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT", _UNWANTED_PASSES
+    has_threads = parameter_bytes >= _PARAMETER_BYTES_WORTH_THREADS
+    if fusing.is_one_kernel(traced.jaxpr.jaxpr):  # Its emitter knows no library, barrier or thread.
+        library, unwanted, has_threads = "", [], False
+    if not has_threads:
+        unwanted = [*unwanted, "cpu-parallel-task-assigner"]
+    schedule = "CONCURRENCY" if has_threads else "MEMORY"
+    return _CPU_OPTIONS | {
+        "xla_cpu_experimental_ynn_fusion_type": library,
+        "xla_cpu_scheduler_type": f"CPU_SCHEDULER_TYPE_{schedule}_OPTIMIZED",
+        "xla_disable_hlo_passes": ",".join(unwanted),
+    }
