@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test install peers
+.PHONY: train test lint pytest install peers
 
 train: .venv/.core
 	$(BIN)/python -m experiments.dqn --seed=0
 
+# The linters use one core, so they run beside the tests.
 test: .venv/.test
+	$(MAKE) --jobs=2 lint pytest
+
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+
+# Without bytecode, each process that a test starts would parse JAX anew.
+pytest: .venv/.test
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 
 install: .venv/.test
 	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'

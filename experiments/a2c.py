@@ -18,7 +18,12 @@ FOR_ATARI = {
 PRESETS: rljax.cli.Presets = {
     "*CartPole-v1": {"total_steps": 300_000},
     "Acrobot-v1|MountainCar-v0": {"total_steps": 1_000_000},
-    "Pendulum-v1": {"total_steps": 1_000_000, "gamma": 0.97, "entropy_weight": 0.0},
+    "Pendulum-v1": {
+        "total_steps": 1_000_000,
+        "learning_rate": 1e-3,
+        "gamma": 0.97,
+        "entropy_weight": 0.0,
+    },
     "MountainCarContinuous-v0": {"total_steps": 500_000, "learning_rate": 4e-3, "initial_std": 3.0},
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 1_000_000, "entropy_weight": 0.01},
     "FrozenLake*": {"total_steps": 2_000_000, "num_envs": 64, "entropy_weight": 0.03},

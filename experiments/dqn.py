@@ -17,6 +17,7 @@ PRESETS: rljax.cli.Presets = {
         "epsilon_end": 0.05,
         "buffer_size": 20_000,
     },
+    ("CartPole-v1", "action_input=true"): {"learning_rate": 3e-3},
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,

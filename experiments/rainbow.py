@@ -3,16 +3,18 @@
 import rljax
 from experiments import dqn
 
+_COSTS = {"min_return": -100.0, "max_return": 0.0}
+
 # DQN's presets, but with noise in place of ε, and atoms that span each task's returns.
 _CHANGES = {
-    "Acrobot-v1|MountainCar-v0": {"min_return": -100.0, "max_return": 0.0},
-    "MinAtar/*": {"min_return": 0.0, "max_return": 30.0, "num_atoms": 31, "learning_rate": 1e-3},
+    "Acrobot-v1": _COSTS,
+    # The usual noise changes the action too often for the car to gather speed.
+    "MountainCar-v0": {**_COSTS, "num_atoms": 21, "initial_noise": 0.005, "learning_rate": 2e-3},
+    "MinAtar/*": {"min_return": 0.0, "max_return": 30.0, "num_atoms": 31, "target_period": 1000},
     rljax.cli.ATARI: {"min_return": -10.0, "max_return": 10.0},
 }
-PRESETS = {
-    env: {**dqn.PRESETS.get(env, {}), **_CHANGES.get(env, {}), "epsilon_end": 0.0}
-    for env in [*dqn.PRESETS, *_CHANGES]
-    if isinstance(env, str)
+PRESETS: rljax.cli.Presets = {
+    env: {**dqn.PRESETS[env], **changes, "epsilon_end": 0.0} for env, changes in _CHANGES.items()
 }
 
 if __name__ == "__main__":

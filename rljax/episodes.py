@@ -15,7 +15,7 @@ from rljax.arrays import put
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
 from rljax.sweep import layout
-from rljax.sweep.compiler import compiler_options
+from rljax.sweep.compiler import compiler_options, device_for
 from rljax.sweep.grid import Grid
 from rljax.sweep.groups import as_array
 from rljax.sweep.programs import Problem
@@ -62,7 +62,8 @@ def train_episodes(
         )
     if episodes < 1:
         raise InputError(f"episodes must be positive, not {episodes}")
-    problem = jax.device_put(jax.tree.map(as_array, (grid.agent, grid.env)))
+    device = device_for(grid.agent, jax.local_devices()[0])
+    problem = jax.device_put(jax.tree.map(as_array, (grid.agent, grid.env)), device)
     count = min(len(grid.seeds), layout.count_cores())
     size = -(-len(grid.seeds) // count)
     shares = np.resize(np.array(grid.seeds, np.uint32), (count, size))
@@ -71,14 +72,16 @@ def train_episodes(
         return jax.device_get(program(problem, share, np.int32(total_steps or INT32_MAX)))
 
     shapes = jax.tree.structure(problem), tuple(map(jax.typeof, jax.tree.leaves(problem)))
-    program = _compile(*shapes, size, episodes, measure)
+    program = _compile(*shapes, size, episodes, measure, device)
     with ThreadPoolExecutor(count) as pool:
         parts = list(pool.map(run, shares))
     return jax.tree.map(lambda *x: np.concatenate(x)[: len(grid.seeds)], *parts)
 
 
 @functools.lru_cache(maxsize=16)
-def _compile(structure: Any, leaves: Any, num_seeds: int, episodes: int, measure: Measure) -> Any:
+def _compile(
+    structure: Any, leaves: Any, num_seeds: int, episodes: int, measure: Measure, device: Any
+) -> Any:
     def run(problem: Problem, total_steps: Array, seed: Array) -> PyTree:
         def play(index: Array, carry: tuple[loop.LoopState, PyTree]) -> Any:
             state, totals = jax.lax.while_loop(
@@ -100,8 +103,8 @@ def _compile(structure: Any, leaves: Any, num_seeds: int, episodes: int, measure
             return jax.vmap(run, (None, None, 0))(problem, total_steps, seeds)
         return jax.lax.map(lambda seed: fusing.fused(run, problem, total_steps, seed), seeds)
 
-    device = jax.local_devices()[0]
-    specs = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
+    sharding = jax.sharding.make_single_device_sharding(device)
+    specs = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding) for leaf in leaves]
     seeds = jax.ShapeDtypeStruct((num_seeds,), jnp.uint32)
     traced = jax.jit(runs).trace(jax.tree.unflatten(structure, specs), seeds, np.int32(1))
     return traced.lower().compile(compiler_options(traced, device))

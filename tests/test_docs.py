@@ -20,7 +20,6 @@ def blocks(page, language):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PJRT_NPROC", "2")
     # Drawing is slow, and other tests look at the pictures.
     monkeypatch.setattr(plots, "save", lambda figure, path, **_: path.touch())
 

@@ -58,8 +58,7 @@ def test_tdc_cures_bairds_divergence():
     assert errors["TDC"][-1] < 0.5 < 50 < errors["Off-policy TD(0)"][-1]
 
 
-def test_the_command_saves_the_chosen_figure(tmp_path, monkeypatch):
-    monkeypatch.setenv("PJRT_NPROC", "2")
+def test_the_command_saves_the_chosen_figure(tmp_path):
     main(["figures", "--figure=baird", "--num_seeds=10", f"--out={tmp_path}"])
     assert [path.name for path in tmp_path.iterdir()] == ["baird.png"]
 

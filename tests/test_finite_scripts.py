@@ -16,7 +16,6 @@ from tests.helpers import ROOMS_CSV, ROOMS_Q, contents
 def script(tmp_path, monkeypatch, capsys):
     """Runs an experiment in an empty folder, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PJRT_NPROC", "2")
 
     def run(name, *flags):
         monkeypatch.setattr(sys, "argv", [name, *flags])

@@ -143,7 +143,9 @@ class DQN(DQNSettings):
     def _network(self, env: Environment) -> networks.QNetwork:
         return networks.QNetwork(
             self.torso(env),
-            self.dense_layers(self.action_input, self.noisy),
+            self.dense_layers(
+                self.action_input, noisy=self.noisy, initial_noise=self.initial_noise
+            ),
             count_actions(self, env),
             self._head(env).size,
             self.dueling,

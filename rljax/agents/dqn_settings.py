@@ -38,6 +38,7 @@ class DQNSettings(MultiStep, EpsilonGreedy, Neural):
     )
     dueling: bool = setting(False, "Splits values into a state's and an advantage.", static=True)
     noisy: bool = setting(False, "Adds learned noise to dense layers, beside ε.", static=True)
+    initial_noise: float = setting(0.5, "σ₀: the size of that noise at the start.", POSITIVE)
     prioritized: bool = setting(False, "Replays large errors more often.", static=True)
     priority_exponent: float = setting(0.5, "α: a priority is the error to this power.", UNIT)
     importance_exponent: float = setting(
@@ -71,6 +72,7 @@ class DQNSettings(MultiStep, EpsilonGreedy, Neural):
         needs = [
             ("replay", self.replay, "buffer_size batch_size learning_starts updates_per_step"),
             ("target_network", self.target_network, "target_period"),
+            ("noisy", self.noisy, "initial_noise"),
             ("prioritized", self.prioritized, "priority_exponent importance_exponent"),
             ("head=scalar", is_scalar, "loss"),
             ("loss=huber or head=quantile", has_huber, "huber_delta"),

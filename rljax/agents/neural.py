@@ -102,10 +102,10 @@ class Neural(Annealed):
             return self.network
         return networks.ConvNet(networks.CONVOLUTIONS[name], self.activation, self.layer_norm)
 
-    def dense_layers(self, takes_action: bool = False, noisy: bool = False) -> networks.MLP:
+    def dense_layers(self, takes_action: bool = False, **options: Any) -> networks.MLP:
         """The layers after the torso. A user's torso needs them only to mix in an action."""
         widths = self.hidden if self.network is None or takes_action else ()
-        return networks.MLP(widths, self.activation, self.layer_norm, noisy)
+        return networks.MLP(widths, self.activation, self.layer_norm, **options)
 
     def inputs(self, env: Environment, obs: Array) -> Array:
         """What a network takes for observations with any batch axes."""

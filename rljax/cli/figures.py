@@ -37,9 +37,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         flags.answer_help(argv := argv or sys.argv, "Draws figures.")
         command = build(Command, flags.parse(argv))
         folder = make_folder(out_folder(command.out))
-        names = list(_SETS.get(command.figure, [command.figure]))
-        tune_process(one_thread_per_run=all(name in TEXTBOOK for name in names))
+        tune_process()
         count = {"num_seeds": command.num_seeds} if command.num_seeds else {}
-        for name in names:
+        for name in _SETS.get(command.figure, [command.figure]):
             plots.save(FIGURES[name](command.seed, **count), folder / f"{name}.png")
             print(folder / f"{name}.png", flush=True)

@@ -10,7 +10,6 @@ from typing import Any
 
 from rljax import envs
 from rljax.agents.dp import Solver
-from rljax.agents.linear.base import Incremental
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
 from rljax.cli.flags import ENV_PARAM, HELP_FLAGS, Flags
@@ -67,7 +66,7 @@ def main(
             join_cluster(cluster.coordinator, cluster.num_processes, cluster.process_id)
         with team.failing_together():
             request = resolve(family, given)
-            tune_process(one_thread_per_run=isinstance(request.grid.agent, Incremental))
+            tune_process()
             with contextlib.redirect_stdout(sys.stdout if team.is_leader() else io.StringIO()):
                 is_solver = isinstance(request.grid.agent, Solver)
                 result = _solve(request) if is_solver else _train(request, callback)

@@ -57,6 +57,7 @@ class MLP(Layers):
     layer_norm: bool = False
     noisy: bool = False
     gain: float = 1.0  # Scales the first weights.
+    initial_noise: float = 0.5  # σ₀, which the paper divides by √inputs.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -76,7 +77,7 @@ class MLP(Layers):
         return x if axis else x.T
 
     def _noisy(self, layer: int, x: Array, kernel: Array, bias: Array, axis: int) -> Array:
-        start = nn.initializers.constant(0.5 * len(kernel) ** -0.5)
+        start = nn.initializers.constant(self.initial_noise * len(kernel) ** -0.5)
         kernel_noise = self.param(f"kernel_noise_{layer}", start, kernel.shape)
         bias_noise = self.param(f"bias_noise_{layer}", start, bias.shape)
         if not self.has_rng("noise"):

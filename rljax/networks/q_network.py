@@ -38,7 +38,8 @@ class QNetwork(nn.Module):
 
         def stream(name: str, x: Array, outputs: int) -> Array:
             x = self.hidden.copy(widths=widths[shared:], name=f"{name}_layers")(x)
-            return MLP((outputs,), activation=None, noisy=self.hidden.noisy, name=name)(x)
+            linear = {"activation": None, "layer_norm": False}
+            return self.hidden.copy(widths=(outputs,), name=name, **linear)(x)
 
         x = self.hidden.copy(widths=widths[:shared], name="layers")(x)
         if self.action_input:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from rljax import loop
+from rljax.sweep.compiler import device_for
 from rljax.sweep.grid import Run, Variant
 from rljax.sweep.groups import Group, as_array
 from rljax.sweep.layout import Layout
@@ -100,4 +101,5 @@ def make_blocks(
         for first in range(0, len(runs), width):
             index, device = next(places)
             if device.process_index == jax.process_index():
+                device = device_for(group.variants[0].agent, device)
                 yield Block(index, runs[first : first + width], width, group, device, placed)

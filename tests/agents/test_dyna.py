@@ -24,8 +24,7 @@ def test_reaches_the_optimal_values_of_a_stochastic_mdp(agent):
     )
 
 
-def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path, monkeypatch):
-    monkeypatch.setenv("PJRT_NPROC", "2")
+def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path):
     flags = "--env=FrozenLake", "--seed=10000", "--num_seeds=4", f"--out={tmp_path}"
     rljax.cli.main(dyna.ALGORITHMS, dyna.PRESETS, argv=["dyna", *flags])
     best = mdp.value_iteration(make("FrozenLake").table, 0.99).policy > 0

@@ -1,5 +1,6 @@
 """The update rules, step by step against the book's pseudocode, and what features do to them."""
 
+import os
 import re
 
 import jax
@@ -172,10 +173,12 @@ def test_tile_coded_sarsa_lambda_drives_up_the_mountain():
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads the CPU's compiled program")
 @pytest.mark.parametrize("kind", [*INCREMENTAL, agents.DynaQPlus, agents.PrioritizedSweeping])
-def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch):
+def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rough_compiling):
     compiled, compile_programs = [], rljax.sweep.block.compile_programs
 
     def keep(*args):
+        assert args[-1].client is not jax.devices()[0].client
+        assert "PJRT_NPROC" not in os.environ
         compiled.append(compile_programs(*args))
         return compiled[-1]
 

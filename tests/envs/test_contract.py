@@ -32,7 +32,8 @@ def play(env, key, length=40):
 
 
 KEYS = jax.random.split(jax.random.key(0, impl="philox4x32"), 8)
-play_many = jax.jit(jax.vmap(play, (None, 0)))
+rough_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+play_many = rough_jit(jax.vmap(play, (None, 0)))
 
 
 @functools.cache
@@ -56,7 +57,7 @@ def test_steps_have_the_promised_types_and_stay_in_the_space(name):
 @every_env
 def test_one_instance_with_a_later_time_limit_equals_the_batch_but_for_truncation(name):
     first, short, _ = jax.device_get(episodes(name))
-    alone, long, _ = jax.device_get(jax.jit(play)(rljax.envs.make(name, max_steps=30), KEYS[3]))
+    alone, long, _ = jax.device_get(rough_jit(play)(rljax.envs.make(name, max_steps=30), KEYS[3]))
     assert (short.truncated == (np.arange(1, 41) >= 20)).all()
     assert (long.truncated == (np.arange(1, 41) >= 30)).all()
     batched = jax.tree.map(lambda x: x[3], (first, short[:3]))  # All but `truncated`.
