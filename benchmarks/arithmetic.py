@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 import rljax
-from rljax.sweep.compiler import compiler_options
+from rljax.sweep.compiler import compile_later
 
 _ARRAY = re.compile(r"%(\S+) = \w+\[([\d,]*)\]")
 _PRODUCT = re.compile(r" dot\(%([^,]+), .*lhs_contracting_dims=\{([\d,]*)\}")
@@ -22,7 +22,7 @@ def flops_per_step(agent: rljax.Agent, env: rljax.Environment) -> float:
     iterations = max(2, min(20, 4000 // agent.rollout_size))
     state = jax.jit(lambda: rljax.init(agent, env, 0, 10**6))()
     traced = jax.jit(lambda state: rljax.advance(agent, env, state, iterations)).trace(state)
-    program = traced.lower().compile(compiler_options(traced, jax.devices()[0]))
+    program = compile_later(traced, jax.devices()[0])()
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
             jax.block_until_ready(program(state))

@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 T = TypeVar("T")
 
 CHILDREN = 16  # A wide tree takes few operations, each over one cache line.
+_WORTH_A_LOOP = 32
 
 
 def take(array: ArrayLike, *index: ArrayLike) -> Array:
@@ -42,13 +43,18 @@ def blank_tree(size: int) -> tuple[Array, ...]:
     return tuple(levels)
 
 
+def barrier(x: Array) -> Array:
+    """As `written_out`, for both `x` and its gradient. A few numbers are not worth a loop."""
+    return jax.lax.optimization_barrier(x) if x.size >= _WORTH_A_LOOP else x
+
+
 @jax.custom_jvp
 def written_out(x: Array) -> Array:
     """`x`, unchanged, but in memory: XLA may not merge the loops that make it and use it.
 
     Merged loops repeat work, or are too tangled to vectorize. The gradient passes freely.
     """
-    return jax.lax.optimization_barrier(x)
+    return barrier(x)
 
 
 written_out.defjvps(lambda change, *_: change)

@@ -15,7 +15,7 @@ from rljax.arrays import put
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
 from rljax.sweep import layout
-from rljax.sweep.compiler import compiler_options, device_for
+from rljax.sweep.compiler import compile_later, device_for
 from rljax.sweep.grid import Grid
 from rljax.sweep.groups import as_array
 from rljax.sweep.programs import Problem
@@ -107,4 +107,4 @@ def _compile(
     specs = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding) for leaf in leaves]
     seeds = jax.ShapeDtypeStruct((num_seeds,), jnp.uint32)
     traced = jax.jit(runs).trace(jax.tree.unflatten(structure, specs), seeds, np.int32(1))
-    return traced.lower().compile(compiler_options(traced, device))
+    return compile_later(traced, device)()

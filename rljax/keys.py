@@ -16,6 +16,8 @@ from jax import Array
 from jax.extend.random import define_prng_impl
 from jax.typing import ArrayLike
 
+from rljax.arrays import barrier
+
 
 class Stream(enum.IntEnum):
     """The independent uses of a run's randomness."""
@@ -70,7 +72,7 @@ def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
     if 0 < size <= 4:
         bits = jnp.stack(_hash(key, jnp.uint32(0), _BITS)[:size]).reshape(shape)
     else:  # One hash for each number needs no shuffling, and vectorizes well in a loop of its own.
-        bits = jax.lax.optimization_barrier(_hash(key, _indices(shape), _BITS)[0])
+        bits = barrier(_hash(key, _indices(shape), _BITS)[0])
     return bits.astype(f"uint{width}")
 
 

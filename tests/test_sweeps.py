@@ -1,5 +1,6 @@
 import os
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 import rljax
 from rljax.agents import DQN
+from rljax.sweep.compiler import compile_later
 from tests.helpers import Coin, assert_same_results, assert_same_runs, python, refused
 
 
@@ -119,3 +121,14 @@ def test_bad_requests_are_refused_before_compiling(options, message, compilation
 def test_a_run_that_cannot_fit_is_refused_with_its_size():
     with refused("one run needs 4,000 GB"):
         rljax.train(DQN(hidden=(500_000, 500_000)), "CartPole-v1", 1000)
+
+
+def test_a_barrier_in_a_loop_of_a_few_bytes_compiles():
+    def program(x):
+        def halve(_, y):
+            return jax.lax.optimization_barrier(y / 2) + 1
+
+        return jax.lax.fori_loop(0, 40, halve, (x @ x).sum())
+
+    traced = jax.jit(program).trace(x := np.ones((3, 3), np.float32))
+    assert compile_later(traced, jax.devices()[0])()(x) == 2

@@ -184,7 +184,8 @@ class Fourier(_Basis):
         """Orders c with its last element changing fastest."""
         multiples = np.indices([self.order + 1] * dimensions(space), np.float32)
         terms = zip(coordinates(space, obs), multiples, strict=True)
-        return Active(None, angles.cos(jnp.pi * sum(position * c.ravel() for position, c in terms)))
+        half_turns = jnp.asarray(sum(position * c.ravel() for position, c in terms))
+        return Active(None, angles.cos(jnp.pi * half_turns))
 
 
 class Polynomial(_Basis):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.arrays import written_out
+from rljax.arrays import barrier, written_out
 from rljax.networks.matrices import affine, along, mean_feature
 
 _LONG_BATCH = 128
@@ -73,7 +73,7 @@ class MLP(Layers):
                 y = self.normalize(layer, y - mean_feature(y, axis), axis)
             x = ACTIVATIONS[self.activation](y) if self.activation else y
         if not self.activation:  # Or the loss's gradient is worked out again for each input.
-            x = jax.lax.optimization_barrier(x)
+            x = barrier(x)
         return x if axis else x.T
 
     def _noisy(self, layer: int, x: Array, kernel: Array, bias: Array, axis: int) -> Array:

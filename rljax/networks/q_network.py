@@ -38,8 +38,8 @@ class QNetwork(nn.Module):
 
         def stream(name: str, x: Array, outputs: int) -> Array:
             x = self.hidden.copy(widths=widths[shared:], name=f"{name}_layers")(x)
-            linear = {"activation": None, "layer_norm": False}
-            return self.hidden.copy(widths=(outputs,), name=name, **linear)(x)
+            head = self.hidden.copy(widths=(outputs,), activation=None, layer_norm=False, name=name)
+            return head(x)
 
         x = self.hidden.copy(widths=widths[:shared], name="layers")(x)
         if self.action_input:

@@ -2,8 +2,10 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
+import jax
 from jaxlib import xla_client
 
 from rljax import fusing
@@ -22,28 +24,43 @@ _CPU_OPTIONS = {
     # Without this, XLA copies a whole table that one step both reads and writes.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
-_UNWANTED_PASSES = [
-    "tree_reduction_rewriter",  # It makes several loops of one sum.
-    "cse_barrier_expander",  # Before jaxlib 0.12, it drops each barrier before loops are merged.
-]
+_PRODUCTS_ONLY = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"  # The library's sums are slower than XLA's.
+
+# Passes to turn off. One shares a loop among threads, and one makes several loops of a sum. Before
+# jaxlib 0.12, the last drops each `optimization_barrier` before it has kept two loops apart.
+_SHARE_LOOPS, _SPLIT_SUMS = "cpu-parallel-task-assigner", "tree_reduction_rewriter"
+_DROP_BARRIERS = "cse_barrier_expander"
 
 
-def compiler_options(traced: Any, device: Any, parameter_bytes: int = 0) -> dict[str, Any]:
-    """The options with which a traced program runs fastest."""
+def compile_later(traced: Any, device: Any, parameter_bytes: int = 0) -> Callable[[], Any]:
+    """Lowers a traced program. The result compiles it, and may be called on another thread."""
+    lowered, jaxpr = traced.lower(), traced.jaxpr.jaxpr
     if device.platform != "cpu":
-        return {}
-    # The library's sums are slower than XLA's own loops, so it gets only matrix products.
-    library, unwanted = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT", _UNWANTED_PASSES
+        return lowered.compile
+    if fusing.is_one_kernel(jaxpr):  # Its emitter knows neither the library nor threads.
+        return functools.partial(lowered.compile, _options([_SHARE_LOOPS], library=""))
     has_threads = parameter_bytes >= _PARAMETER_BYTES_WORTH_THREADS
-    if fusing.is_one_kernel(traced.jaxpr.jaxpr):  # Its emitter knows no library, barrier or thread.
-        library, unwanted, has_threads = "", [], False
-    if not has_threads:
-        unwanted = [*unwanted, "cpu-parallel-task-assigner"]
-    schedule = "CONCURRENCY" if has_threads else "MEMORY"
+    passes_off = [_SPLIT_SUMS] if has_threads else [_SPLIT_SUMS, _SHARE_LOOPS]
+
+    def compile_program() -> Any:
+        if "dot_general" in fusing.primitives(jaxpr):
+            try:
+                return lowered.compile(_options([*passes_off, _DROP_BARRIERS]))
+            except jax.errors.JaxRuntimeError as error:
+                # XLA makes one kernel of a loop over a few bytes, and that cannot hold a barrier.
+                if "opt-barrier" not in str(error):
+                    raise
+        return lowered.compile(_options(passes_off))
+
+    return compile_program
+
+
+def _options(passes_off: list[str], library: str = _PRODUCTS_ONLY) -> dict[str, Any]:
+    order = "MEMORY" if _SHARE_LOOPS in passes_off else "CONCURRENCY"
     return _CPU_OPTIONS | {
         "xla_cpu_experimental_ynn_fusion_type": library,
-        "xla_cpu_scheduler_type": f"CPU_SCHEDULER_TYPE_{schedule}_OPTIMIZED",
-        "xla_disable_hlo_passes": ",".join(unwanted),
+        "xla_cpu_scheduler_type": f"CPU_SCHEDULER_TYPE_{order}_OPTIMIZED",
+        "xla_disable_hlo_passes": ",".join(passes_off),
     }
 
 
@@ -63,7 +80,8 @@ def _cpu_without_threads() -> Any:
     before = os.environ.get(_THREADS)
     os.environ[_THREADS] = "1"
     try:
-        return xla_client.make_cpu_client(asynchronous=False).devices()[0]
+        client: Any = xla_client.make_cpu_client(asynchronous=False)
+        return client.devices()[0]
     finally:
         del os.environ[_THREADS]
         os.environ.update({} if before is None else {_THREADS: before})

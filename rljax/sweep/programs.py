@@ -13,7 +13,7 @@ from jax import Array
 from rljax import fusing, keys, loop, memory, trees
 from rljax.arrays import put, take
 from rljax.evaluation import evaluate
-from rljax.sweep.compiler import compiler_options
+from rljax.sweep.compiler import compile_later
 from rljax.types import Agent, Environment, PyTree
 
 # Sums move to the log this often, before float32 would start to drop small terms.
@@ -131,9 +131,7 @@ def compile_programs(
     parameter_bytes = width * memory.taken_by(carry.state.agent.params)
 
     def submit(traced: Any) -> Any:
-        return pool.submit(
-            traced.lower().compile, compiler_options(traced, device, parameter_bytes)
-        )
+        return pool.submit(compile_later(traced, device, parameter_bytes))
 
     with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
         jobs = {

@@ -11,7 +11,7 @@ from experiments import dqn, pqn, rainbow
 from rljax.agents import DQN, PQN, Rainbow
 from rljax.cli.family import Family
 from rljax.settings import build, settings_of
-from rljax.sweep.compiler import compiler_options
+from rljax.sweep.compiler import compile_later
 from rljax.sweep.grid import Grid
 from rljax.sweep.options import Budget
 from tests.helpers import SMALL, SMALL_DQN, refused
@@ -118,7 +118,7 @@ def test_a_step_copies_neither_the_replay_nor_its_priorities():
     env = rljax.envs.make("CartPole-v1")
     state = jax.eval_shape(lambda: rljax.init(agent, env, 0, 100))
     traced = jax.jit(rljax.advance, donate_argnums=2).trace(agent, env, state, 5)
-    text = traced.lower().compile(compiler_options(traced, jax.devices()[0])).as_text()
+    text = compile_later(traced, jax.devices()[0])().as_text()
     assert "[7776,10,4]" in text
     assert "[4860,16]" in text
     assert not re.findall(r"\[(?:7776,10|77760|4860,16)[],]\S* copy\(", text)
