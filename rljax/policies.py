@@ -54,4 +54,5 @@ def draw(key: Array, probs: Array) -> Array:
     else:
         running = jnp.cumsum(probs, -1)
     threshold = jax.random.uniform(key, (*probs.shape[:-1], 1), probs.dtype) * running[..., -1:]
-    return jnp.argmax((running >= threshold) & (probs > 0), -1).astype(jnp.int32)
+    # Should rounding leave every sum short of the threshold, the first possible action wins.
+    return jnp.argmax((probs > 0) * (1 + (running >= threshold)), -1).astype(jnp.int32)
