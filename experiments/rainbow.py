@@ -5,7 +5,7 @@ from experiments import dqn
 
 _COSTS = {"min_return": -100.0, "max_return": 0.0}
 
-# DQN's presets, but with noise in place of ε, and atoms that span each task's returns.
+# Some of DQN's presets, but with noise in place of ε, and atoms that span each task's returns.
 _CHANGES = {
     "Acrobot-v1": _COSTS,
     # The usual noise changes the action too often for the car to gather speed.

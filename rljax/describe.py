@@ -12,6 +12,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from rljax.keys import as_numbers
 from rljax.settings import own_fields
 
 _MAX_DEPTH = 16  # Closures can refer to themselves.
@@ -25,7 +26,7 @@ def describe(value: Any, depth: int = 0) -> Any:
         return type(value).__name__
     inner = functools.partial(describe, depth=depth + 1)
     if isinstance(value, np.ndarray | np.generic | jax.Array):
-        array = np.asarray(value)
+        array = np.asarray(as_numbers(value))
         if array.ndim == 0:
             return array.item()
         return f"{array.dtype}{list(array.shape)} #{_digest(np.ascontiguousarray(array).data)}"

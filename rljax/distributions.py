@@ -24,7 +24,7 @@ class Categorical(NamedTuple):
 
     def sample(self, key: Array) -> Array:
         """Draws actions, `[...]`."""
-        return policies.draw(key, jnp.exp(losses.log_probabilities(self.logits)))
+        return policies.draw(key, jnp.exp(losses.log_probabilities(jnp.float32(self.logits))))
 
     def mode(self) -> Array:
         """The likeliest actions, `[...]`."""

@@ -14,6 +14,8 @@ from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
+from rljax import keys
+
 T = TypeVar("T")
 
 _SIMPLE = frozenset(
@@ -60,5 +62,5 @@ def fused(function: Callable[..., T], *args: Any) -> T:
 
 
 def _first_number(x: Array) -> Array:
-    x = jax.random.key_data(x) if jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key) else x
+    x = keys.as_numbers(x)
     return jax.lax.slice(x, [0] * x.ndim, [1] * x.ndim).reshape(()).astype(jnp.float32)

@@ -8,6 +8,7 @@ to make the key and another for each number, which is most of the time of a tabu
 
 import enum
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +35,16 @@ class Stream(enum.IntEnum):
 def make(seed: ArrayLike, purpose: Stream, count: ArrayLike = 0) -> Array:
     """The key for one use of randomness."""
     return jax.random.wrap_key_data(_words(seed, purpose.value, count), impl=_PHILOX)
+
+
+def is_key(array: Any) -> bool:
+    """Whether an array, or its shape and type, is of random keys."""
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def as_numbers(array: Any) -> Any:
+    """The words of an array of keys, and any other array as it is."""
+    return jax.random.key_data(array) if is_key(array) else array
 
 
 def philox(counter: list[Array], key: tuple[int, int]) -> list[Array]:

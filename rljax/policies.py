@@ -1,4 +1,4 @@
-"""ε-greedy action selection that breaks ties at random and respects action masks."""
+"""Drawing actions: ε-greedily, with ties broken at random and masks respected, or by weight."""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 from rljax import keys
 
+_WORD_BITS = 32
 _FEW_ACTIONS = 32  # For no more, a sum under a mask is faster than `cumsum`.
 
 
@@ -35,7 +36,7 @@ def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None 
     coin, pick = jax.random.bits(key, (2,), jnp.uint32)
     explores = keys.word_coin(coin, epsilon)
     candidates = jnp.where(explores, True if mask is None else mask, greedy_actions(q, mask))
-    if len(q) < 32:  # As the bits of one word, each running count is one instruction.
+    if len(q) < _WORD_BITS:  # As the bits of one word, each running count is one instruction.
         place = jnp.arange(len(q), dtype=jnp.uint32)
         word = (candidates << place).sum(dtype=jnp.uint32)
         total = jax.lax.population_count(word)
@@ -48,7 +49,7 @@ def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None 
 
 def draw(key: Array, probs: Array) -> Array:
     """Draws actions, `[...]`, from probabilities `[..., A]`, but never one of probability zero."""
-    count = probs.shape[-1]
+    probs, count = probs.astype(jnp.float32), probs.shape[-1]  # Fewer bits would skew the draw.
     if count <= _FEW_ACTIONS:
         running = jnp.where(jnp.tri(count, dtype=bool), probs[..., None, :], 0).sum(-1)
     else:

@@ -85,3 +85,11 @@ def triples(*values):
 )
 def test_values_and_gradients_are_finite_at_the_extremes(logits, mean, log_std):
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(everything((logits, mean, log_std))))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_rare_actions_keep_their_chances_in_any_precision(dtype):
+    logits = jnp.broadcast_to(jnp.array([-20, 0, 0, -jnp.inf, -6], dtype), (200_000, 5))
+    counts = np.bincount(Categorical(logits).sample(jax.random.key(0)), minlength=5)
+    assert counts[0] == counts[3] == 0
+    assert counts[4] == pytest.approx(200_000 / (2 * np.exp(6) + 1), rel=0.2)

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageColor
 
 import rljax
+from rljax import palette
 from rljax.render import canvas, frame, save_gif
 from tests.helpers import Coin, refused
 
@@ -19,13 +20,13 @@ def middle_of(colour, env, world):
 @pytest.mark.parametrize(
     ("name", "world", "colour", "right_and_up"),
     [
-        ("CartPole", [2.0, 0, 0, 0], canvas.INK, (1, 0)),
-        ("Pendulum", [0.0, 0], canvas.ORANGE, (0, 1)),
-        ("Pendulum", [np.pi / 2, 0], canvas.ORANGE, (-1, 0)),
-        ("Acrobot", [np.pi / 2, 0, 0, 0], canvas.BLUE, (1, 0)),
-        ("MountainCar", [0.5, 0], canvas.ORANGE, (1, 1)),
-        ("Gridworld", 3, canvas.ORANGE, (1, 1)),
-        ("Taxi", 401, canvas.YELLOW, (-1, -1)),
+        ("CartPole", [2.0, 0, 0, 0], palette.INK, (1, 0)),
+        ("Pendulum", [0.0, 0], palette.ORANGE, (0, 1)),
+        ("Pendulum", [np.pi / 2, 0], palette.ORANGE, (-1, 0)),
+        ("Acrobot", [np.pi / 2, 0, 0, 0], palette.BLUE, (1, 0)),
+        ("MountainCar", [0.5, 0], palette.ORANGE, (1, 1)),
+        ("Gridworld", 3, palette.ORANGE, (1, 1)),
+        ("Taxi", 401, palette.YELLOW, (-1, -1)),
     ],
 )
 def test_things_are_drawn_where_they_are(name, world, colour, right_and_up):

@@ -132,3 +132,14 @@ def test_a_barrier_in_a_loop_of_a_few_bytes_compiles():
 
     traced = jax.jit(program).trace(x := np.ones((3, 3), np.float32))
     assert compile_later(traced, jax.devices()[0])()(x) == 2
+
+
+class Keyed(rljax.envs.probes.Delay):
+    layout: jax.Array = None
+
+
+def test_an_environment_may_hold_a_key(tmp_path):
+    env = Keyed(layout=jax.random.key(0))
+    assert rljax.train(Coin(), env, 100, out=tmp_path).runs[0].status == "finished"
+    with refused("env.layout was"):
+        rljax.train(Coin(), Keyed(layout=jax.random.key(1)), 100, out=tmp_path, resume=True)

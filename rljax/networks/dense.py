@@ -62,7 +62,7 @@ class MLP(Layers):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         """Flattens each input and passes it through the layers."""
-        x = x.reshape(len(x), -1)
+        x = x.reshape(len(x), -1).astype(jnp.result_type(x, 0.0))
         sizes = x.shape[1], *self.widths
         axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
         x = x if axis else written_out(x.T)  # It is the left side of the kernel's gradient.

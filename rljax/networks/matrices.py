@@ -22,18 +22,23 @@ def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
         return sum((x[:, i, None] * row for i, row in enumerate(kernel)), bias)
     if axis and len(x) == 1 and len(bias) <= _THIN_OUTPUTS:
         return (x[:, None] * kernel.T).sum(-1) + bias
-    product = x @ kernel if axis else _transposed_product(kernel, x)
+    product = x @ kernel if axis else _transposed_product(_canonical(kernel), x)
     return product + along(axis, bias, product)
 
 
 def along(axis: int, vector: Array, like: Array) -> Array:
     """A vector, made to broadcast along `axis` of the matrix `like`."""
-    return _as_rows(vector, len(like)) if axis else vector[:, None]
+    return _as_rows(_canonical(vector), len(like)) if axis else vector[:, None]
 
 
 def mean_feature(x: Array, axis: int) -> Array:
     """The mean along `axis`, made to broadcast against `x`."""
     return along(1 - axis, x.mean(1) if axis else _row_sum(x) / len(x), x)
+
+
+def _canonical(weights: Array) -> Array:
+    """Saved weights are NumPy's, which `custom_jvp` refuses under `vmap` and `jit`."""
+    return jnp.copy(weights)
 
 
 @jax.custom_jvp

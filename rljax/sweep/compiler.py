@@ -10,6 +10,7 @@ from jaxlib import xla_client
 
 from rljax import fusing
 from rljax.agents.linear.base import Incremental
+from rljax.errors import InputError
 from rljax.types import Agent
 
 # With fewer, handing work to another thread takes longer than the work does.
@@ -34,7 +35,7 @@ _DROP_BARRIERS = "cse_barrier_expander"
 
 def compile_later(traced: Any, device: Any, parameter_bytes: int = 0) -> Callable[[], Any]:
     """Lowers a traced program. The result compiles it, and may be called on another thread."""
-    lowered, jaxpr = traced.lower(), traced.jaxpr.jaxpr
+    lowered, jaxpr = _lowered(traced), traced.jaxpr.jaxpr
     if device.platform != "cpu":
         return lowered.compile
     if fusing.is_one_kernel(jaxpr):  # Its emitter knows neither the library nor threads.
@@ -53,6 +54,18 @@ def compile_later(traced: Any, device: Any, parameter_bytes: int = 0) -> Callabl
         return lowered.compile(_options(passes_off))
 
     return compile_program
+
+
+def _lowered(traced: Any) -> Any:
+    try:
+        return traced.lower()
+    except ValueError as error:
+        if "closed over constant" not in str(error):
+            raise
+        raise InputError(
+            "the agent or the environment reads a global array that device_put has tied to a "
+            "device; make it a field, or a NumPy array"
+        ) from error
 
 
 def _options(passes_off: list[str], library: str = _PRODUCTS_ONLY) -> dict[str, Any]:

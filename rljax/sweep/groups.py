@@ -69,7 +69,9 @@ def group_variants(
 
     @functools.cache
     def spec(shape: tuple[int, ...], dtype: np.dtype) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype))
+        return jax.ShapeDtypeStruct(
+            shape, jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
+        )
 
     members: dict[Signature, list[Variant]] = {}
     for variant in variants:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rljax import keys
 from rljax.errors import InputError
 from rljax.sweep.layout import SHARE_FOR_STATES, Layout
 from rljax.sweep.runner import Runner
@@ -91,25 +92,17 @@ def _bookkeeping(runner: Runner) -> dict[str, PyTree]:
 
 
 def _named(tree: PyTree) -> dict[str, Any]:
-    return {_name(path): _raw(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+    return {_name(path): keys.as_numbers(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _raw(leaf: Any) -> Any:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
-
-
 def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = ()) -> PyTree:
     def read(path: Any, leaf: Any) -> Any:
         name = f"{prefix}/{_name(path)}".rstrip("/")
-        raw = jax.eval_shape(_raw, leaf) if _is_key(leaf) else leaf
+        raw = jax.eval_shape(keys.as_numbers, leaf) if keys.is_key(leaf) else leaf
         array = arrays.get(name)
         if array is None or (array.shape, array.itemsize) != (
             leading + raw.shape,
@@ -119,6 +112,6 @@ def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = 
                 f"the checkpoint does not fit this agent: {name} is missing or differs"
             )
         array = array.view(raw.dtype)  # NumPy's format saves bfloat16 as plain bytes.
-        return jax.random.wrap_key_data(array, dtype=leaf.dtype) if _is_key(leaf) else array
+        return jax.random.wrap_key_data(array, dtype=leaf.dtype) if keys.is_key(leaf) else array
 
     return jax.tree.map_with_path(read, like)
