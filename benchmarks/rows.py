@@ -108,10 +108,10 @@ SECTIONS = {
         *_rows("alphazero muzero", {_ACROBOT: -85}, 4),
     ],
     "MinAtar": [
-        *_rows("dqn rainbow", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),
+        *_rows("dqn", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),
         *_rows("pqn", {game: best for game, (_, best) in _MINATAR.items()}, 2),
         *_rows("ppo", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),
-        *_rows("a2c reinforce alphazero muzero", {"MinAtar/Breakout": 10}, 2),
+        *_rows("rainbow a2c reinforce alphazero muzero", {"MinAtar/Breakout": 10}, 2),
     ],
     "Atari and MuJoCo": [
         *_rows("dqn rainbow pqn a2c ppo", {"ALE/Pong-v5": None}, 2),

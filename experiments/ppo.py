@@ -15,7 +15,14 @@ PRESETS: rljax.cli.Presets = {
     "FrozenLake*": {"total_steps": 1_000_000, "num_envs": 64},
     "CliffWalking-v1": {"entropy_weight": 0.1},
     "Taxi-v4": {"entropy_weight": 0.2},
-    "MinAtar/*": {**FOR_MINATAR, "num_envs": 64, "num_epochs": 2, "num_minibatches": 8},
+    "MinAtar/*": {
+        **FOR_MINATAR,
+        "num_envs": 64,
+        "num_epochs": 2,
+        "num_minibatches": 8,
+        "lambda_": 0.8,
+        "layer_norm": True,
+    },
     # The paper's values, which have not been tuned here.
     rljax.cli.MUJOCO: {
         **_CONTINUOUS,
