@@ -9,7 +9,15 @@ _COSTS = {"min_return": -100.0, "max_return": 0.0}
 _CHANGES = {
     "Acrobot-v1": _COSTS,
     # The usual noise changes the action too often for the car to gather speed.
-    "MountainCar-v0": {**_COSTS, "num_atoms": 21, "initial_noise": 0.005, "learning_rate": 2e-3},
+    "MountainCar-v0": {
+        **_COSTS,
+        "total_steps": 250_000,
+        "num_atoms": 21,
+        "initial_noise": 0.001,
+        "learning_rate": 2e-3,
+        "num_envs": 1,
+        "rollout_length": 200,
+    },
     "MinAtar/*": {"min_return": 0.0, "max_return": 30.0, "num_atoms": 31, "target_period": 1000},
     rljax.cli.ATARI: {"min_return": -10.0, "max_return": 10.0},
 }
