@@ -110,7 +110,7 @@ SECTIONS = {
     "MinAtar": [
         *_rows("dqn", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),
         *_rows("pqn", {game: best for game, (_, best) in _MINATAR.items()}, 2),
-        *_rows("ppo", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),
+        *_rows("ppo", {"MinAtar/Breakout": 10, "MinAtar/Seaquest": 20}, 2),
         *_rows("rainbow a2c reinforce alphazero muzero", {"MinAtar/Breakout": 10}, 2),
     ],
     "Atari and MuJoCo": [
