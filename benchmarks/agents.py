@@ -21,7 +21,7 @@ from rljax.settings import settings_of
 from rljax.sweep.layout import count_cores
 
 _SEEDS = flags.DEFINE_multi_integer("seeds", [1, 16, 256], "Numbers of seeds. Repeatable.")
-_SECONDS = flags.DEFINE_float("seconds", 0.6, "About how long to train each time.")
+_SECONDS = flags.DEFINE_float("seconds", 0.3, "About how long to train each time.")
 _COMMANDS = flags.DEFINE_bool("commands", True, "Whether to time the commands too.")
 
 _STEPS_FOR_EACH_SEED = 1000  # At least, so that starting the runs is not all that is timed.
