@@ -83,6 +83,7 @@ def measure(case: Case, peak: float) -> list[str]:
     """A row of the table: the speeds, then the floor and how near the best speed is to it."""
     fewest = 2 * case.agent.rollout_size
     steps = fewest
+    through_python(case, 1, steps)  # A program's first call is slow.
     while steps / (speed := through_python(case, 1, steps)) < _SECONDS.value / 8:
         steps *= 4
     cells, best = [], 0.0
