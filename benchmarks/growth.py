@@ -36,8 +36,7 @@ def main() -> None:
     print_row("command", "values", "steps a second", "peak memory, GB", is_header=True)
     with tempfile.TemporaryDirectory() as cache:
         for command, values in _GROWTH.items():
-            for value in values:  # So that the compiler's memory is not counted.
-                run_script(f"{command}={value} --total_steps=52000", cache)
+            run_script(f"{command}={values[0]} --total_steps=20000", cache)
             outcomes = [run_script(f"{command}={value}", cache) for value in values]
             print_row(
                 f"`{command}`",
