@@ -75,7 +75,7 @@ def through_command(case: Case, seeds: int, steps: int) -> float:
         name: ",".join(map(str, x)) if isinstance(x, tuple) else x for name, x in values.items()
     }
     given = " ".join(f"--{name}={text}" for name, text in texts.items())
-    cache = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
+    cache = jax.config.jax_compilation_cache_dir
     return run_script(f"{case.script} {given}", cache).steps_per_second
 
 

@@ -80,7 +80,7 @@ class Timing(NamedTuple):
     peak_bytes: float = math.nan
 
 
-Timers = dict[str, Callable[[], Timing]]
+type Timers = dict[str, Callable[[], Timing]]
 
 
 def time_ours(command: str, is_whole: bool, cache: str | None = None) -> Timing:

@@ -5,14 +5,12 @@ depend on the array's size. Their indices must be in bounds.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
-
-T = TypeVar("T")
 
 CHILDREN = 16  # A wide tree takes few operations, each over one cache line.
 _WORTH_A_LOOP = 32
@@ -69,7 +67,7 @@ def computed_once(x: Array) -> Array:
     return jax.lax.rem(x, jnp.full_like(x, jnp.inf))
 
 
-def for_each(count: Array, body: Callable[[Array, Array, T], T], carry: T) -> T:
+def for_each[T](count: Array, body: Callable[[Array, Array, T], T], carry: T) -> T:
     """Calls `body(index, is_real, carry)` for a traced `count` of indices.
 
     Under `vmap`, every run loops as long as the longest, and `body` must change nothing unless

@@ -21,7 +21,7 @@ from rljax.sweep.groups import as_array
 from rljax.sweep.programs import Problem
 from rljax.types import Agent, Environment, PyTree
 
-Measure = Callable[[PyTree, loop.Totals], PyTree]
+type Measure = Callable[[PyTree, loop.Totals], PyTree]
 
 
 def _episode_return(params: PyTree, totals: loop.Totals) -> Array:

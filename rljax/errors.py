@@ -23,11 +23,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def import_extra(module: str, extra: str) -> Any:
-    """Imports an optional dependency, or names the extra that installs it."""
+    """Imports an optional dependency, or says how to install it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
-        raise InputError(f"this needs {module}: pip install 'rljax[{extra}]'") from None
+        # gymnax caps jax, although it runs on the newest.
+        apart = " && pip install --no-deps gymnax" if extra == "gymnax" else ""
+        raise InputError(f"this needs {module}: pip install 'rljax[{extra}]'{apart}") from None
 
 
 def call_user(name: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:

@@ -6,7 +6,7 @@ smallest loops, becomes one function instead. That emitter knows only simple ope
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
 from rljax import keys
-
-T = TypeVar("T")
 
 _SIMPLE = frozenset(
     """
@@ -44,7 +42,7 @@ def primitives(jaxpr: Any) -> set[str]:
     return names.union(*map(primitives, core.subjaxprs(jaxpr)))
 
 
-def fused(function: Callable[..., T], *args: Any) -> T:
+def fused[T](function: Callable[..., T], *args: Any) -> T:
     """`function(*args)`, as one kernel if its operations allow. Use it on a CPU, outside `vmap`."""
     if not all(jnp.size(leaf) for leaf in jax.tree.leaves(args)):
         return function(*args)

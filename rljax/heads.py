@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 
 from rljax import losses
 
-ActionRewardDiscount = tuple[Array, Array, Array]
+type ActionRewardDiscount = tuple[Array, Array, Array]
 
 
 class Scalar(NamedTuple):
@@ -81,4 +81,4 @@ class Quantile(NamedTuple):
         return loss, loss
 
 
-Head = Scalar | Categorical | Quantile
+type Head = Scalar | Categorical | Quantile

@@ -60,7 +60,7 @@ def original_errors() -> Iterator[None]:
     _failures.clear()
     try:
         yield
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         if not _failures:
             raise
         raise _failures[0] from _failures[0].__cause__

@@ -1,6 +1,6 @@
 """`rljax.load`: from a run folder back to its results."""
 
-import dataclasses
+import copy
 import functools
 import os
 from collections.abc import Iterable, Mapping
@@ -70,7 +70,7 @@ def load(
     else:
         params = _read(path, saved, grid)
     runs = [
-        dataclasses.replace(
+        copy.replace(
             outcome,
             params=None if outcome.status == "diverged" else params.get(number),
             agent=variant.agent,
@@ -78,7 +78,7 @@ def load(
         )
         for outcome, (number, _, variant) in zip(result.runs, grid.runs, strict=True)
     ]
-    return dataclasses.replace(result, runs=runs)
+    return copy.replace(result, runs=runs)
 
 
 def _agent(path: Path, saved: config.Config, given: Agent | type[Agent] | None) -> Agent:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,9 +20,7 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
 _LONG = 8192  # Copying a longer array takes more time than its own operations add.
 
 # A name, a function from a learning rate to an optimizer, or a finished optimizer.
-Optimizer: TypeAlias = (
-    str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
-)
+type Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
 
 
 def is_finished(optimizer: Any) -> bool:

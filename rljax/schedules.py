@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +11,6 @@ from jax.typing import ArrayLike
 
 from rljax import trees
 from rljax.types import Metrics
-
-T = TypeVar("T")
 
 # The square of this fits an int32, which keeps the count of updates exact.
 _FINEST_FRACTION = 40_000
@@ -30,7 +27,7 @@ def crossed(period: ArrayLike, steps: Array, stride: int) -> Array:
     return steps % period < stride
 
 
-def paced_updates(
+def paced_updates[T](
     update: Callable[[T, Array, Array], tuple[T, Metrics]],
     learner: T,
     key: Array,

@@ -9,10 +9,9 @@ import functools
 import inspect
 import math
 import numbers
-import types
 import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -20,7 +19,6 @@ from flax import struct
 
 from rljax.errors import InputError, unknown
 
-T = TypeVar("T")
 INT32_MAX = 2**31 - 1
 
 
@@ -116,7 +114,7 @@ class Setting(NamedTuple):
             return None
         try:
             return _PARSERS[self.kind](text.strip())
-        except (ValueError, KeyError, OverflowError):
+        except ValueError, KeyError, OverflowError:
             raise self._mistyped(text) from None
 
     def clean(self, value: Any) -> Any:
@@ -193,9 +191,7 @@ def _settings_of_class(cls: type) -> dict[str, Setting]:
     hints = typing.get_type_hints(cls)
     described = {}
     for field in own_fields(cls):
-        hint = hints[field.name]
-        is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
-        members = typing.get_args(hint) if is_union else (hint,)
+        members = _members(hints[field.name])
         kinds = (tuple if member == tuple[int, ...] else member for member in members)
         described[field.name] = Setting(
             name=field.name,
@@ -210,6 +206,15 @@ def _settings_of_class(cls: type) -> dict[str, Setting]:
     return described
 
 
+def _members(hint: Any) -> list[Any]:
+    """The types that an annotation allows, through any unions and `type` aliases."""
+    if isinstance(hint, typing.TypeAliasType):
+        return _members(hint.__value__)
+    if isinstance(hint, typing.Union):  # type: ignore[arg-type]
+        return [member for part in typing.get_args(hint) for member in _members(part)]
+    return [hint]
+
+
 def find_setting(owner: Any, name: str) -> Setting:
     """Looks up a field of the dataclass instance `owner`."""
     known = settings_of(owner)
@@ -218,13 +223,13 @@ def find_setting(owner: Any, name: str) -> Setting:
     return known[name]
 
 
-def cleaned(owner: T, **changes: Any) -> T:
+def cleaned[T](owner: T, **changes: Any) -> T:
     """Returns a copy of a dataclass with `changes` made and every field checked."""
     values = {name: getattr(owner, name) for name in settings_of(owner)} | changes
     checked = {name: find_setting(owner, name).clean(value) for name, value in values.items()}
-    return dataclasses.replace(owner, **checked)  # type: ignore[type-var]
+    return copy.replace(owner, **checked)  # type: ignore[arg-type]
 
 
-def build(cls: type[T], values: Mapping[str, Any]) -> T:
+def build[T](cls: type[T], values: Mapping[str, Any]) -> T:
     """Makes a checked dataclass from those of `values` that are its fields."""
     return cleaned(cls(**{name: values[name] for name in settings_of(cls) if name in values}))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-Tasks = Sequence[ArrayLike]
+type Tasks = Sequence[ArrayLike]
 
 _MOST_NUMBERS_AT_ONCE = 10**6
 

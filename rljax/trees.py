@@ -2,32 +2,30 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-T = TypeVar("T")
 
-
-def select(condition: jax.Array, if_true: T, if_false: T) -> T:
+def select[T](condition: jax.Array, if_true: T, if_false: T) -> T:
     """Picks one of two pytrees by a scalar condition."""
     return jax.tree.map(functools.partial(jnp.where, condition), if_true, if_false)
 
 
-def zeros_like(tree: T) -> T:
+def zeros_like[T](tree: T) -> T:
     """Zeros shaped like a pytree of arrays or of `ShapeDtypeStruct`s."""
     return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), tree)
 
 
-def if_due(is_due: jax.Array, function: Callable[[T], tuple[T, Any]], carry: T) -> tuple[T, Any]:
+def if_due[T](is_due: jax.Array, function: Callable[[T], tuple[T, Any]], carry: T) -> tuple[T, Any]:
     """`function(carry) -> (carry, outputs)` if `is_due`, and else `carry` and zeros."""
     function = jax.jit(function, inline=True)  # So that it is traced once.
     zeros = zeros_like(jax.eval_shape(function, carry)[1])
     return jax.lax.cond(is_due, function, lambda carry: (carry, zeros), carry)
 
 
-def flatten_rows(tree: T) -> T:
+def flatten_rows[T](tree: T) -> T:
     """Merges the two leading axes, such as `[time, env]`."""
     return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)
 
@@ -46,22 +44,22 @@ def _apart(x: Any) -> Any:
     return jax.lax.optimization_barrier(x) if jnp.size(x) > 1 else x
 
 
-def only_row(tree: T) -> T:
+def only_row[T](tree: T) -> T:
     """Drops leading axes of length one."""
     return jax.tree.map(lambda x: _apart(x.reshape(x.shape[1:])), tree)
 
 
-def as_row(tree: T) -> T:
+def as_row[T](tree: T) -> T:
     """Adds a leading axis of length one."""
     return jax.tree.map(lambda x: jnp.expand_dims(_apart(x), 0), tree)
 
 
-def map_rows(function: Callable[..., T], *args: Any) -> T:
+def map_rows[T](function: Callable[..., T], *args: Any) -> T:
     """`vmap(function)(*args)`, except that one row stays unbatched and keeps its cheap indexing."""
     return jax.vmap(function)(*args) if _length(args) > 1 else as_row(function(*only_row(args)))
 
 
-def scan_rows(function: Callable[[T, Any], tuple[T, Any]], carry: T, rows: Any) -> tuple[T, Any]:
+def scan_rows[T](function: Callable[[T, Any], tuple[T, Any]], carry: T, rows: Any) -> tuple[T, Any]:
     """`lax.scan`, except that one row makes no loop."""
     if _length(rows) > 1:
         return jax.lax.scan(function, carry, rows)

@@ -11,8 +11,8 @@ from rljax.errors import InputError
 from rljax.settings import POSITIVE, Configurable, setting
 from rljax.spaces import Discrete, Space
 
-PyTree = Any
-Metrics = dict[str, jax.Array]
+type PyTree = Any
+type Metrics = dict[str, jax.Array]
 
 
 class Step(NamedTuple):

@@ -1,7 +1,6 @@
 """Learning from one rollout several times, in shuffled minibatches."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +11,6 @@ from rljax.arrays import put, take
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, setting
 from rljax.types import Agent, Metrics
-
-T = TypeVar("T")
 
 
 class Epochs(Agent):
@@ -29,7 +26,7 @@ class Epochs(Agent):
                 f"num_minibatches ({self.num_minibatches}) must divide {name} ({size})"
             )
 
-    def run_epochs(
+    def run_epochs[T](
         self,
         key: Array,
         learn: Callable[[T, Array, Array], tuple[T, Metrics]],

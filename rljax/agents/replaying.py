@@ -1,7 +1,6 @@
 """Learning from replay at a steady pace."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,8 +9,6 @@ from rljax import schedules
 from rljax.replay import Replay
 from rljax.settings import CAPACITY, NON_NEGATIVE, POSITIVE, Range, setting
 from rljax.types import Agent, Context, Environment, Metrics
-
-T = TypeVar("T")
 
 _PACE = Range(lambda x: 1e-4 <= x <= 1e3, "in [0.0001, 1000]")
 _STEPS = Range(lambda x: 1 <= x <= 100, "from 1 to 100")
@@ -31,7 +28,7 @@ class Replaying(Agent):
         """Refuses a buffer that is too small or too large."""
         Replay.check_room(self.buffer_size, env, self.rollout_size, self.batch_size)
 
-    def run_updates(
+    def run_updates[T](
         self,
         key: Array,
         context: Context,

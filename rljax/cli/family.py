@@ -10,7 +10,7 @@ from rljax.types import Agent
 
 # A key is an environment's name, or a pair of that and either an algorithm's or a flag's
 # `name=value`. Each may hold wildcards.
-Presets = Mapping[Any, Mapping[str, Any]]
+type Presets = Mapping[Any, Mapping[str, Any]]
 
 # Keys for every Atari game, MuJoCo's running tasks, and the built-in finite MDPs.
 ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"

@@ -119,7 +119,7 @@ def _literal(text: str) -> Any:
     text = text.strip()
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 

@@ -19,7 +19,7 @@ class Label(NamedTuple):
         shown = (f"{name}={value}" for name, value in self.settings if name not in self.unspoken)
         return f"{self.name} {', '.join(shown)}".strip()
 
-    def without(self, name: str) -> "Label":
+    def without(self, name: str) -> Label:
         """The label that all values of one setting share."""
         return self._replace(
             settings=tuple(pair for pair in self.settings if pair[0] != name),

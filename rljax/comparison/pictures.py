@@ -45,7 +45,7 @@ def write(comparison: Comparison, folder: Path) -> None:
         )
 
 
-def _figures(comparison: Comparison) -> Iterator[tuple[str, "Figure"]]:
+def _figures(comparison: Comparison) -> Iterator[tuple[str, Figure]]:
     cells = list(comparison.cells.values())
     if len(comparison.agents) > MAX_AGENTS or len(comparison.ranges) > MAX_ENVS:
         limits = f"{MAX_AGENTS} agents and {MAX_ENVS} environments"
@@ -68,7 +68,7 @@ def _figures(comparison: Comparison) -> Iterator[tuple[str, "Figure"]]:
 
 def _learning_curves(
     comparison: Comparison, metric: str, words: str, colours: dict[str, Any]
-) -> "Figure":
+) -> Figure:
     figure, panels = _panels(list(comparison.ranges), f"{words} (IQM)")
     keys: dict[str, dict[str, Any]] = {agent: {"color": c} for agent, c in colours.items()}
     for (agent, env), cell in comparison.cells.items():
@@ -107,7 +107,7 @@ def _aligned(runs: list[Run], metric: str, floor: float) -> tuple[np.ndarray, np
     return steps[[span[-1] for span in spans]], means
 
 
-def _overall(comparison: Comparison, colours: dict[str, Any]) -> "Figure":
+def _overall(comparison: Comparison, colours: dict[str, Any]) -> Figure:
     overall = comparison.overall
     titles = {"iqm": "Normalised return (IQM)"}
     if len(overall) > 1:
@@ -138,7 +138,7 @@ def _overall(comparison: Comparison, colours: dict[str, Any]) -> "Figure":
     return figure
 
 
-def _profiles(comparison: Comparison, colours: dict[str, Any]) -> "Figure":
+def _profiles(comparison: Comparison, colours: dict[str, Any]) -> Figure:
     figure, (axis,) = plots.new_figure(width=4.6, height=3.2)
     scores = np.concatenate(
         [task for found in comparison.overall.values() for task in found.scores]
@@ -157,7 +157,7 @@ def _profiles(comparison: Comparison, colours: dict[str, Any]) -> "Figure":
     return figure
 
 
-def _sensitivity(comparison: Comparison, side: str, name: str) -> "Figure | None":
+def _sensitivity(comparison: Comparison, side: str, name: str) -> Figure | None:
     """The final return against one setting of the agent or the environment, if that varies."""
     lines: dict[tuple[Label, Label], dict[Any, Cell]] = {}
     for cell in comparison.cells.values():
@@ -208,7 +208,7 @@ def _sensitivity(comparison: Comparison, side: str, name: str) -> "Figure | None
     return figure
 
 
-def _panels(titles: list[str], quantity: str) -> tuple["Figure", dict[str, Any]]:
+def _panels(titles: list[str], quantity: str) -> tuple[Figure, dict[str, Any]]:
     rows = -(-len(titles) // (4 if len(titles) <= 16 else 6))
     columns = -(-len(titles) // rows)
     figure, axes = plots.new_figure(columns, 3.4 if columns > 1 else 4.6, 2.8, rows)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from rljax.io import config, records
 from rljax.settings import settings_of
 from rljax.sweep.results import Result, RunResult
 
-Folder: TypeAlias = str | os.PathLike[str]
-Folders: TypeAlias = Folder | Iterable[Folder | tuple[str, Folder]] | Mapping[str, Any]
+type Folder = str | os.PathLike[str]
+type Folders = Folder | Iterable[Folder | tuple[str, Folder]] | Mapping[str, Any]
 
 CURVES = "eval_return", "episode_return"
 

@@ -137,7 +137,7 @@ def _faults_in_play(env: Environment) -> Iterator[str]:
     for obs in seen[~np.asarray(jax.vmap(env.observation_space.contains)(seen))][:1]:
         text = np.array2string(obs, threshold=12, max_line_width=200)
         yield f"the observation {text} is outside observation_space"
-    if not np.isfinite(steps.reward[is_live]).all():
+    if not np.isfinite(np.asarray(steps.reward)[is_live]).all():
         yield "a reward is NaN or infinite"
     if stuck[is_live].any():
         yield "action_mask allows no action in a state that is not terminal"

@@ -17,7 +17,7 @@ def _weights(params: Any, totals: Any) -> Any:
     return params
 
 
-def cost_to_go(seed: int = 0, num_seeds: int = 1) -> "Figure":
+def cost_to_go(seed: int = 0, num_seeds: int = 1) -> Figure:
     """Figure 10.1: what semi-gradient SARSA with tile coding believes of the mountain car."""
     env = envs.MountainCar(max_steps=100_000)
     agent = agents.Sarsa(
@@ -25,9 +25,7 @@ def cost_to_go(seed: int = 0, num_seeds: int = 1) -> "Figure":
     )
     episodes, seeds = np.array([1, 12, 104, 9000]), range(seed, seed + num_seeds)
     kept = [train_episodes(agent, env, 9000, [one], _weights)[0, episodes - 1] for one in seeds]
-    position, velocity = np.meshgrid(
-        *map(np.linspace, *map(np.array, env.observation_space.bounds))
-    )
+    position, velocity = np.meshgrid(*np.linspace(*env.observation_space.bounds).T)
     obs = np.stack([position.ravel(), velocity.ravel()], 1)
     figure, axes = new_figure(len(episodes), 3.4, 3.4, subplot_kw={"projection": "3d"})
     for axis, count, weights in zip(axes, episodes, np.mean(kept, 0), strict=True):
@@ -41,7 +39,7 @@ def cost_to_go(seed: int = 0, num_seeds: int = 1) -> "Figure":
     return figure
 
 
-def baird(seed: int = 0, num_seeds: int = 100) -> "Figure":
+def baird(seed: int = 0, num_seeds: int = 100) -> Figure:
     """Figures 11.2 and 11.5: off-policy TD diverges on Baird's counterexample, and TDC does not."""
     problem = Baird.agent_settings()
     learners = {

@@ -39,7 +39,7 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def dqn_ablations(seed: int = 0, num_seeds: int = 16, tasks: tuple[Task, ...] = _TASKS) -> "Figure":
+def dqn_ablations(seed: int = 0, num_seeds: int = 16, tasks: tuple[Task, ...] = _TASKS) -> Figure:
     """DQN without replay and without a target network, each at its own best learning rate."""
     figure, axes = new_figure(len(tasks))
     for axis, task in zip(axes, tasks, strict=True):

@@ -38,7 +38,7 @@ def _episode_length(params: Any, totals: Any) -> Any:
     return totals.episode_length
 
 
-def maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
+def maze(seed: int = 0, num_seeds: int = 30) -> Figure:
     """Figure 8.2: the more Dyna-Q plans, the fewer episodes it needs."""
     figure, (axis,) = new_figure(width=6.5)
     env, seeds = envs.make("DynaMaze", max_steps=100_000), range(seed, seed + num_seeds)
@@ -53,7 +53,7 @@ def maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
     return figure
 
 
-def blocking_maze(seed: int = 0, num_seeds: int = 30) -> "Figure":
+def blocking_maze(seed: int = 0, num_seeds: int = 30) -> Figure:
     """Figures 8.4 and 8.5: when the maze changes, Dyna-Q+ notices sooner, or at all."""
     figure, axes = new_figure(2)
     shared = {"planning_steps": 50, "learning_rate": 1.0, "forgetting": 1.0, **_TEXTBOOK}
@@ -101,7 +101,7 @@ def _one_step(agent: Any, env: Any, state: loop.LoopState, _: None) -> Any:
 
 def sample_efficiency(
     seed: int = 0, num_seeds: int = 8, rivals: tuple[tuple[Any, int], ...] = _RIVALS
-) -> "Figure":
+) -> Figure:
     """PETS swings the pendulum up in far fewer steps than SAC. A rival is (agent, steps)."""
     figure, (axis,) = new_figure(width=6.5)
     env, seeds = envs.Pendulum(), range(seed, seed + num_seeds)

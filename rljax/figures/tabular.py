@@ -19,7 +19,7 @@ def _values(params: Any, totals: Any) -> Any:
     return params[:, 0]
 
 
-def random_walk(seed: int = 0, num_seeds: int = 100) -> "Figure":
+def random_walk(seed: int = 0, num_seeds: int = 100) -> Figure:
     """Example 6.2: TD(0) learns the random walk's values faster than Monte Carlo."""
     env, seeds = envs.RandomWalk(), range(seed, seed + num_seeds)
     truth = mdp.policy_evaluation(env.table, None, gamma=1.0).v
@@ -51,7 +51,7 @@ def _return_and_table(params: Any, totals: Any) -> Any:
     return totals.episode_return, params
 
 
-def cliff(seed: int = 0, num_seeds: int = 500) -> "Figure":
+def cliff(seed: int = 0, num_seeds: int = 500) -> Figure:
     """Example 6.6: Q-learning learns the path along the edge, and SARSA the one that pays more."""
     env: Any = envs.make("CliffWalking", max_steps=100_000)
     figure, (left, right) = new_figure(2)
@@ -79,7 +79,7 @@ def _went_left(params: Any, totals: Any) -> Any:
     return totals.episode_length > 1
 
 
-def maximization_bias(seed: int = 0, num_seeds: int = 10_000) -> "Figure":
+def maximization_bias(seed: int = 0, num_seeds: int = 10_000) -> Figure:
     """Figure 6.5: Q-learning prefers a losing gamble, and double Q-learning does not."""
     figure, (axis,) = new_figure(width=6.5)
     for name, kind, colour in [

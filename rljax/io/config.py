@@ -32,7 +32,7 @@ _PARTS = {
     "total_steps": int,
 }
 
-Config = dict[str, Any]
+type Config = dict[str, Any]
 
 
 def settings(grid: Grid, budget: Budget) -> Config:
@@ -79,7 +79,7 @@ def read(folder: Path) -> Config:
         whole &= all(isinstance(axis["name"], str) for axis in config["sweep"])
         variants = math.prod(len(axis["values"]) for axis in config["sweep"])
         whole &= 0 < variants * len(config["seeds"]) <= MAX_RUNS
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+    except json.JSONDecodeError, UnicodeError, KeyError, TypeError:
         whole = False
     if not whole:
         raise InputError(f"{path} is damaged, or is not an rljax config")

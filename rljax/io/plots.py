@@ -25,7 +25,7 @@ def preload() -> None:
 
 def new_figure(
     columns: int = 1, width: float = 5.5, height: float = 4, rows: int = 1, **options: Any
-) -> tuple["Figure", Any]:
+) -> tuple[Figure, Any]:
     """A figure and its axes, each of the given size, made without pyplot's global state."""
     from matplotlib.figure import Figure
 
@@ -36,7 +36,7 @@ def new_figure(
     return figure, axes
 
 
-def save(figure: "Figure", path: Path, **options: Any) -> None:
+def save(figure: Figure, path: Path, **options: Any) -> None:
     """Writes a picture atomically, in the format that its suffix names."""
     import matplotlib
 
@@ -64,7 +64,7 @@ def colours(count: int) -> list[Any]:
     return list(colormaps["turbo"](np.linspace(0.03, 0.97, count)))
 
 
-def add_legend(figure: "Figure", styles: dict[str, dict[str, Any]]) -> None:
+def add_legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
     """Names each style of line below the axes, in as many columns as fit."""
     from matplotlib.lines import Line2D
 
@@ -77,7 +77,7 @@ def add_legend(figure: "Figure", styles: dict[str, dict[str, Any]]) -> None:
     figure.set_size_inches(max(figure.get_figwidth(), entry_inches), height)
 
 
-def learning_curves(result: Result, title: str) -> "Figure":
+def learning_curves(result: Result, title: str) -> Figure:
     """Training and evaluation returns: for each variant, the mean and the middle half of seeds."""
     figure, axes = new_figure(2, width=5, sharex=True, sharey=True)
     variants = result.by_variant()
@@ -98,7 +98,7 @@ def learning_curves(result: Result, title: str) -> "Figure":
     return _labelled(figure, axes[1], title + detail)
 
 
-def residual_curves(result: Result, title: str) -> "Figure":
+def residual_curves(result: Result, title: str) -> Figure:
     """The residual after each sweep of dynamic programming, for each variant."""
     figure, (axis,) = new_figure()
     for run, *_ in result.by_variant():
@@ -111,7 +111,7 @@ def residual_curves(result: Result, title: str) -> "Figure":
     return _labelled(figure, axis, title)
 
 
-def _labelled(figure: "Figure", axis: Any, title: str) -> "Figure":
+def _labelled(figure: Figure, axis: Any, title: str) -> Figure:
     lines = [line for line in axis.lines if not str(line.get_label()).startswith("_")]
     if 0 < len(lines) <= _MAX_LEGEND_ENTRIES:
         add_legend(figure, {line.get_label(): {"color": line.get_color()} for line in lines})

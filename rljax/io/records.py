@@ -53,7 +53,7 @@ def _read_metrics(path: Path, identity: Table) -> Table:
         }
         run = cells["run"].astype(np.uint32)
         return {name: column[run] for name, column in identity.items()} | numbers
-    except (ValueError, LookupError, OverflowError, csv.Error):
+    except ValueError, LookupError, OverflowError, csv.Error:
         raise InputError(f"{path} is damaged, or was saved again by another program") from None
 
 
@@ -65,7 +65,7 @@ def _read_summary(path: Path, count: int) -> tuple[list[Any], dict[str, float]]:
         summary = json.loads(path.read_bytes())
         outcomes = [_outcome(run) for run, _ in zip(summary["runs"], range(count), strict=True)]
         return outcomes, dict(summary["seconds"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise InputError(f"{path} is damaged, or is from another run than its config") from None
 
 

@@ -19,7 +19,7 @@ _MOST_CELLS_WITH_ARROWS, _MOST_NODES = 900, 20
 _PATH_COLOURS = ORANGE, BLUE, GREEN, PINK
 
 
-def draw_values(shown: Shown, title: str) -> "Figure":
+def draw_values(shown: Shown, title: str) -> Figure:
     """Picks the picture that suits the MDP."""
     table = shown.env.table
     figure, (axis,) = new_figure(width=6.5, height=5)

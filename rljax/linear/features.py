@@ -22,14 +22,14 @@ class Active(NamedTuple):
     indices: Array | None  # [n]; None when every feature is listed, in order.
     values: Array  # [n]
 
-    def plus(self, other: "Active", scale: Array) -> "Active":
+    def plus(self, other: Active, scale: Array) -> Active:
         """The sum self + scale * other, in which an index may repeat."""
         if self.indices is None or other.indices is None:
             return Active(None, self.values + scale * other.values)
         indices = jnp.concatenate([self.indices, other.indices], -1)
         return Active(indices, jnp.concatenate([self.values, scale * other.values], -1))
 
-    def times(self, scale: Array) -> "Active":
+    def times(self, scale: Array) -> Active:
         """The product scale * self."""
         return self._replace(values=scale * self.values)
 

@@ -1,11 +1,11 @@
 """The Q-learning update on a plain table, for use in a loop of your own."""
 
+import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import losses, policies
-from rljax.losses.shapes import require_shape
 
 
 def q_update(
@@ -26,7 +26,7 @@ def q_update(
     """
     q = jnp.asarray(q) * 1.0
     s_tm1, a_tm1, r_t, discount_t, s_t = map(jnp.asarray, (s_tm1, a_tm1, r_t, discount_t, s_t))
-    require_shape(s_tm1.shape, s_t=s_t)
+    chex.assert_shape(s_t, s_tm1.shape)
     q_t = policies.mask_values(q[s_t], None if allowed is None else jnp.asarray(allowed)[s_t])
     step = learning_rate * losses.q_learning(q[s_tm1], a_tm1, r_t, discount_t, q_t)
     if step.size > 1:

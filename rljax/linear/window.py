@@ -1,7 +1,7 @@
 """The steps of an episode that still wait for their returns."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,8 +11,6 @@ from rljax import losses
 from rljax.arrays import for_each, put, take
 from rljax.spaces import Space
 from rljax.types import Transition
-
-T = TypeVar("T")
 
 
 class Window(NamedTuple):
@@ -46,7 +44,7 @@ class Window(NamedTuple):
             size=self.size + 1,
         )
 
-    def settle(
+    def settle[T](
         self,
         done: Array,
         final_value: Array,

@@ -1,7 +1,8 @@
 """Pure TD errors, targets, returns and losses. They need nothing else of rljax.
 
 A suffix gives an argument's time: `q_tm1` is at t - 1, `r_t` at t. `discount_t` is γ, or zero
-where the step terminated. A truncated step keeps its γ.
+where the step terminated. A truncated step keeps its γ. Shapes are checked by chex, because
+broadcasting `[B]` against `[B, 1]` is the classic silent error in a TD loss.
 """
 
 from rljax.losses.continuous import (

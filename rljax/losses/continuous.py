@@ -3,6 +3,7 @@
 `...` stands for any batch axes, `D` for an action's numbers and `K` for the critics.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -10,7 +11,6 @@ from jax.typing import ArrayLike
 
 from rljax.losses.one_step import td_target
 from rljax.losses.regression import l2_loss
-from rljax.losses.shapes import require_shape
 
 
 def dpg_loss(
@@ -24,7 +24,7 @@ def dpg_loss(
     `dqda_t` is the critic's gradient at the actor's action, and `dqda_clipping` limits its
     norm. All shapes are `[..., D]`.
     """
-    require_shape(jnp.shape(a_t), dqda_t=dqda_t)
+    chex.assert_shape(dqda_t, jnp.shape(a_t))
     if dqda_clipping is not None:
         squared_norm = jnp.square(dqda_t).sum(-1, keepdims=True)
         dqda_t *= dqda_clipping * jax.lax.rsqrt(
@@ -48,13 +48,13 @@ def clipped_double_q_learning(
     `q_tm1`, `q_t` and the result are `[..., K]`, and the rest `[...]`. One critic gives DDPG's
     error, and `soft_values` as `q_t` give SAC's.
     """
-    require_shape((*q_tm1.shape[:-1], *q_t.shape[-1:]), q_t=q_t)
+    chex.assert_shape(q_t, (*q_tm1.shape[:-1], *q_t.shape[-1:]))
     return td_target(r_t, discount_t, q_t.min(-1), stop_target_gradients)[..., None] - q_tm1
 
 
 def soft_values(q: Array, log_prob: Array, temperature: ArrayLike) -> Array:
     """Values `[..., K]` of sampled actions, with the bonus for their surprise, `[...]`."""
-    require_shape(q.shape[:-1], log_prob=log_prob)
+    chex.assert_shape(log_prob, q.shape[:-1])
     return q - (temperature * log_prob)[..., None]
 
 

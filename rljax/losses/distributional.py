@@ -3,14 +3,14 @@
 `...` stands for any batch axes, `A` for the actions, and `N` and `M` for atoms or quantiles.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.losses.one_step import select_action
+from rljax.losses.one_step import assert_shape_or_scalar, select_action
 from rljax.losses.regression import huber_loss
-from rljax.losses.shapes import require_shape, require_shape_or_scalar
 
 
 def categorical_l2_project(z_p: Array, probs: Array, z_q: Array) -> Array:
@@ -19,7 +19,7 @@ def categorical_l2_project(z_p: Array, probs: Array, z_q: Array) -> Array:
     Each point's mass is split between the atoms beside it, which keeps the mean, and the end
     atoms take all that lies beyond them (Bellemare et al., 2017). The result is `[..., N]`.
     """
-    require_shape(probs.shape[-jnp.ndim(z_p) :], z_p=z_p)
+    chex.assert_shape(z_p, probs.shape[-jnp.ndim(z_p) :])
     distance = jnp.clip(z_p, z_q[0], z_q[-1])[..., None] - z_q
     slopes = jnp.pad(1 / jnp.diff(z_q), 1)
     share = 1 - jnp.where(distance >= 0, distance * slopes[1:], -distance * slopes[:-1])
@@ -42,10 +42,10 @@ def categorical_double_q_learning(
     Atoms are `[N]` and logits `[..., A, N]`; the rest and the result are `[...]`.
     """
     *batch, actions, _ = q_logits_tm1.shape
-    require_shape((*batch, actions, len(q_atoms_tm1)), q_logits_tm1=q_logits_tm1)
-    require_shape((*batch, actions, len(q_atoms_t)), q_logits_t=q_logits_t)
-    require_shape((*batch, actions), q_t_selector=q_t_selector)
-    require_shape(tuple(batch), a_tm1=a_tm1, r_t=r_t)
+    chex.assert_shape(q_logits_tm1, (*batch, actions, len(q_atoms_tm1)))
+    chex.assert_shape(q_logits_t, (*batch, actions, len(q_atoms_t)))
+    chex.assert_shape(q_t_selector, (*batch, actions))
+    chex.assert_shape([a_tm1, r_t], tuple(batch))
     probs_t = jax.nn.softmax(_of_action(q_logits_t.mT, q_t_selector.argmax(-1)))
     target = categorical_l2_project(_shifted(r_t, discount_t, q_atoms_t), probs_t, q_atoms_tm1)
     target = jax.lax.stop_gradient(target) if stop_target_gradients else target
@@ -66,7 +66,7 @@ def categorical_q_learning(
 
     Atoms are `[N]` and logits `[..., A, N]`; the rest and the result are `[...]`.
     """
-    require_shape(q_logits_t.shape[-1:], q_atoms_t=q_atoms_t)
+    chex.assert_shape(q_atoms_t, q_logits_t.shape[-1:])
     q_t = jax.nn.softmax(q_logits_t) @ q_atoms_t
     step = q_atoms_tm1, q_logits_tm1, a_tm1, r_t, discount_t, q_atoms_t, q_logits_t
     return categorical_double_q_learning(*step, q_t, stop_target_gradients)
@@ -84,8 +84,8 @@ def quantile_regression_loss(
     The result, `[...]`, is summed over N and averaged over M. A positive `huber_param` uses
     Huber's loss in place of the absolute error (Dabney et al., 2018).
     """
-    require_shape(dist_src.shape[-max(1, jnp.ndim(tau_src)) :], tau_src=tau_src)
-    require_shape(dist_src.shape[:-1] + dist_target.shape[-1:], dist_target=dist_target)
+    chex.assert_shape(tau_src, dist_src.shape[-max(1, jnp.ndim(tau_src)) :])
+    chex.assert_shape(dist_target, dist_src.shape[:-1] + dist_target.shape[-1:])
     dist_target = jax.lax.stop_gradient(dist_target) if stop_target_gradients else dist_target
     error = dist_target[..., None] - dist_src[..., None, :]
     size = jnp.where(jnp.greater(huber_param, 0), huber_loss(error, huber_param), jnp.abs(error))
@@ -109,9 +109,8 @@ def quantile_q_learning(
     result are `[...]`.
     """
     *batch, _, actions = dist_q_tm1.shape
-    for name, dist in {"dist_q_t_selector": dist_q_t_selector, "dist_q_t": dist_q_t}.items():
-        require_shape((*batch, *dist.shape[-2:-1], actions), **{name: dist})
-    require_shape(tuple(batch), a_tm1=a_tm1, r_t=r_t)
+    chex.assert_shape([dist_q_t_selector, dist_q_t], (*batch, None, actions))
+    chex.assert_shape([a_tm1, r_t], tuple(batch))
     dist_t = _of_action(dist_q_t, dist_q_t_selector.mean(-2).argmax(-1))
     source, target = _of_action(dist_q_tm1, a_tm1), _shifted(r_t, discount_t, dist_t)
     return quantile_regression_loss(source, tau_q_tm1, target, huber_param, stop_target_gradients)
@@ -124,5 +123,5 @@ def _of_action(dist: Array, action: ArrayLike) -> Array:
 
 def _shifted(r_t: ArrayLike, discount_t: ArrayLike, z_t: Array) -> Array:
     """The target r + γz for each return z, `[..., N]`."""
-    require_shape_or_scalar(jnp.shape(r_t), discount_t=discount_t)
+    assert_shape_or_scalar(discount_t, jnp.shape(r_t))
     return jnp.expand_dims(r_t, -1) + jnp.expand_dims(discount_t, -1) * z_t

@@ -1,5 +1,6 @@
 """Losses for a learned model, and for a policy that imitates a search. `...` is any batch axes."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -7,7 +8,6 @@ from jax.typing import ArrayLike
 
 from rljax.losses.policy_gradients import log_probabilities
 from rljax.losses.regression import l2_loss
-from rljax.losses.shapes import require_shape
 
 
 def gaussian_loss(mean: Array, log_std: Array, target: Array, beta: ArrayLike = 0.0) -> Array:
@@ -16,14 +16,14 @@ def gaussian_loss(mean: Array, log_std: Array, target: Array, beta: ArrayLike = 
     A `beta` above 0 weights each term by its variance to that power, so that a model does not give
     up on the cases that it is unsure of (Seitzer et al., 2022). The best fit stays the same.
     """
-    require_shape(jnp.shape(mean), log_std=log_std, target=target)
+    chex.assert_shape([log_std, target], jnp.shape(mean))
     loss = l2_loss((jax.lax.stop_gradient(target) - mean) * jnp.exp(-log_std)) + log_std
     return loss * jax.lax.stop_gradient(jnp.exp(2 * beta * log_std))
 
 
 def termination_loss(logit: Array, terminated: Array) -> Array:
     """The cross-entropy of an episode's end. Truncation is no end. All shapes are `[...]`."""
-    require_shape(jnp.shape(logit), terminated=terminated)
+    chex.assert_shape(terminated, jnp.shape(logit))
     return jax.nn.softplus(jnp.where(terminated, -logit, logit))
 
 
@@ -37,5 +37,5 @@ def consistency_loss(predicted: Array, encoded: Array) -> Array:
 
 def search_policy_loss(logits: Array, action_weights: Array) -> Array:
     """The cross-entropy, `[...]`, from a search's probabilities to logits, both `[..., A]`."""
-    require_shape(logits.shape, action_weights=action_weights)
+    chex.assert_shape(action_weights, logits.shape)
     return -(jax.lax.stop_gradient(action_weights) * log_probabilities(logits)).sum(-1)

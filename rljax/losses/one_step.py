@@ -5,12 +5,16 @@ error is the target minus the estimate, and by default no gradient flows through
 Sections refer to Sutton and Barto, "Reinforcement Learning: An Introduction", second edition.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.losses.shapes import require_shape, require_shape_or_scalar
+
+def assert_shape_or_scalar(x: ArrayLike, shape: tuple[int, ...]) -> None:
+    """As `chex.assert_shape`, but a scalar may stand for every element."""
+    chex.assert_shape(x, shape if jnp.ndim(x) else ())
 
 
 def select_action(values: Array, action: ArrayLike) -> Array:
@@ -18,7 +22,7 @@ def select_action(values: Array, action: ArrayLike) -> Array:
 
     As in JAX's own indexing, a negative action counts from the end, and one past it is clamped.
     """
-    require_shape(values.shape[:-1], action=action)
+    chex.assert_shape(action, values.shape[:-1])
     if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         raise TypeError(f"actions must be integers, not {jnp.result_type(action)}")
     count = values.shape[-1]
@@ -36,8 +40,8 @@ def td_target(
     r_t: ArrayLike, discount_t: ArrayLike, v_t: ArrayLike, stop_target_gradients: bool = True
 ) -> Array:
     """The bootstrapped target r + γv. All shapes are `[...]`."""
-    require_shape(jnp.shape(v_t), r_t=r_t)
-    require_shape_or_scalar(jnp.shape(v_t), discount_t=discount_t)
+    chex.assert_shape(r_t, jnp.shape(v_t))
+    assert_shape_or_scalar(discount_t, jnp.shape(v_t))
     target = jnp.multiply(discount_t, v_t) + r_t
     return jax.lax.stop_gradient(target) if stop_target_gradients else target
 
@@ -50,7 +54,7 @@ def td_learning(
     stop_target_gradients: bool = True,
 ) -> Array:
     """The TD(0) error (Sutton, 1988; section 6.1). All shapes are `[...]`."""
-    require_shape(jnp.shape(v_tm1), v_t=v_t)
+    chex.assert_shape(v_t, jnp.shape(v_tm1))
     return td_target(r_t, discount_t, v_t, stop_target_gradients) - v_tm1
 
 
@@ -67,8 +71,8 @@ def sarsa(
 
     `q_tm1` and `q_t` are `[..., A]`; the rest and the result are `[...]`.
     """
-    require_shape(q_tm1.shape, q_t=q_t)
-    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1, a_t=a_t)
+    chex.assert_shape(q_t, q_tm1.shape)
+    chex.assert_shape([a_tm1, a_t], q_tm1.shape[:-1])
     v_tm1, v_t = select_action(q_tm1, a_tm1), select_action(q_t, a_t)
     return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
 
@@ -86,8 +90,8 @@ def expected_sarsa(
 
     `q_tm1`, `q_t` and `probs_a_t` are `[..., A]`; the rest and the result are `[...]`.
     """
-    require_shape(q_tm1.shape, q_t=q_t, probs_a_t=probs_a_t)
-    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1)
+    chex.assert_shape([q_t, probs_a_t], q_tm1.shape)
+    chex.assert_shape(a_tm1, q_tm1.shape[:-1])
     v_tm1, v_t = select_action(q_tm1, a_tm1), (probs_a_t * q_t).sum(-1)
     return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
 
@@ -104,8 +108,8 @@ def q_learning(
 
     `q_tm1` and `q_t` are `[..., A]`; the rest and the result are `[...]`.
     """
-    require_shape(q_tm1.shape, q_t=q_t)
-    require_shape(q_tm1.shape[:-1], a_tm1=a_tm1)
+    chex.assert_shape(q_t, q_tm1.shape)
+    chex.assert_shape(a_tm1, q_tm1.shape[:-1])
     v_tm1, v_t = select_action(q_tm1, a_tm1), q_t.max(-1)
     return td_learning(v_tm1, r_t, discount_t, v_t, stop_target_gradients)
 
@@ -124,6 +128,6 @@ def double_q_learning(
     `q_t_selector` picks the next action and `q_t_value` values it. They and `q_tm1` are
     `[..., A]`; the rest and the result are `[...]`.
     """
-    require_shape(q_tm1.shape, q_t_value=q_t_value, q_t_selector=q_t_selector)
+    chex.assert_shape([q_t_value, q_t_selector], q_tm1.shape)
     a_t = q_t_selector.argmax(-1)
     return sarsa(q_tm1, a_tm1, r_t, discount_t, q_t_value, a_t, stop_target_gradients)

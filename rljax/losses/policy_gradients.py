@@ -4,14 +4,14 @@
 arguments and results, so they average over their last axis, `T`. The others are element-wise.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.losses.one_step import select_action
+from rljax.losses.one_step import assert_shape_or_scalar, select_action
 from rljax.losses.regression import l2_loss
-from rljax.losses.shapes import require_shape, require_shape_or_scalar
 
 _LARGEST_LOGIT = 1e30  # Differences of logits stay finite, and so do their multiples.
 
@@ -32,7 +32,7 @@ def score_function_loss(log_prob_t: Array, adv_t: Array, use_stop_gradient: bool
 
     `adv_t` is the return that followed each action, less any baseline.
     """
-    require_shape(jnp.shape(log_prob_t), adv_t=adv_t)
+    chex.assert_shape(adv_t, jnp.shape(log_prob_t))
     return -log_prob_t * _held(adv_t, use_stop_gradient)
 
 
@@ -43,14 +43,14 @@ def policy_gradient_loss(
 
     `logits_t` is `[..., T, A]`, and the rest are `[..., T]`.
     """
-    require_shape_or_scalar(jnp.shape(a_t), w_t=w_t)
+    assert_shape_or_scalar(w_t, jnp.shape(a_t))
     log_prob_t = select_action(log_probabilities(logits_t), a_t)
     return (w_t * score_function_loss(log_prob_t, adv_t, use_stop_gradient)).mean(-1)
 
 
 def entropy_loss(logits_t: Array, w_t: ArrayLike) -> Array:
     """Minus the mean entropy, `[...]`, of logits `[..., T, A]`, weighted by `w_t`, `[..., T]`."""
-    require_shape_or_scalar(logits_t.shape[:-1], w_t=w_t)
+    assert_shape_or_scalar(w_t, logits_t.shape[:-1])
     return -(w_t * softmax_entropy(logits_t)).mean(-1)
 
 
@@ -61,7 +61,7 @@ def clipped_surrogate_pg_loss(
 
     A ratio is an action's probability now over its probability when it was taken.
     """
-    require_shape(jnp.shape(prob_ratios_t), adv_t=adv_t)
+    chex.assert_shape(adv_t, jnp.shape(prob_ratios_t))
     adv_t = _held(adv_t, use_stop_gradient)
     clipped = jnp.clip(prob_ratios_t, 1 - epsilon, 1 + epsilon)
     return -jnp.minimum(prob_ratios_t * adv_t, clipped * adv_t).mean(-1)
@@ -69,7 +69,7 @@ def clipped_surrogate_pg_loss(
 
 def clipped_value_loss(v: Array, old_v: Array, target: Array, epsilon: ArrayLike) -> Array:
     """Half the squared error, with no gain from moving over `epsilon` from `old_v`. All `[...]`."""
-    require_shape(jnp.shape(v), old_v=old_v)
+    chex.assert_shape(old_v, jnp.shape(v))
     old_v, target = jax.lax.stop_gradient((old_v, target))
     clipped = jnp.clip(v, old_v - epsilon, old_v + epsilon)
     return jnp.maximum(l2_loss(v, target), l2_loss(clipped, target))

@@ -1,16 +1,15 @@
 """Element-wise losses on an error, and their weights."""
 
+import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
-
-from rljax.losses.shapes import require_shape
 
 
 def l2_loss(predictions: ArrayLike, targets: ArrayLike | None = None) -> Array:
     """Half the squared error. Without `targets`, `predictions` is the error itself."""
     if targets is not None:
-        require_shape(jnp.shape(predictions), targets=targets)
+        chex.assert_shape(targets, jnp.shape(predictions))
         predictions = jnp.subtract(predictions, targets)
     return 0.5 * jnp.square(predictions)
 

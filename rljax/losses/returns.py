@@ -6,12 +6,13 @@ of an episode, terminated or truncated; no return reaches past it. It is a requi
 because discounts alone cannot show a truncation. `discount_t` and `lambda_` may be scalars.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.losses.shapes import require_shape, require_shape_or_scalar
+from rljax.losses.one_step import assert_shape_or_scalar
 
 
 def _prepare(
@@ -20,8 +21,8 @@ def _prepare(
     """Checks shapes and makes floats. The sequence's last step counts as an end."""
     if not jnp.ndim(r_t):
         raise ValueError("r_t needs a leading time axis")
-    require_shape(r_t.shape, v_t=v_t, done_t=done_t)
-    require_shape_or_scalar(r_t.shape, discount_t=discount_t)
+    chex.assert_shape([v_t, done_t], r_t.shape)
+    assert_shape_or_scalar(discount_t, r_t.shape)
     dtype = jnp.result_type(r_t, discount_t, v_t, float)
     r, discount, v = (jnp.full(r_t.shape, x, dtype) for x in (r_t, discount_t, v_t))
     return r, discount, v, jnp.asarray(done_t, bool).at[-1].set(True)
@@ -38,7 +39,7 @@ def lambda_returns(
 ) -> Array:
     """λ-returns, `[T, ...]` (Sutton and Barto, 2018, section 12.1)."""
     r_t, discount_t, v_t, done_t = _prepare(r_t, discount_t, v_t, done_t)
-    require_shape_or_scalar(r_t.shape, lambda_=lambda_)
+    assert_shape_or_scalar(lambda_, r_t.shape)
 
     def step_back(later: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
         r, discount, v, done, weight = row
@@ -94,7 +95,7 @@ def generalized_advantages(
 
     Within an episode `v_tm1[t + 1]` is `v_t[t]`; they differ only across a reset.
     """
-    require_shape(r_t.shape, v_tm1=v_tm1)
+    chex.assert_shape(v_tm1, r_t.shape)
     returns = lambda_returns(
         r_t, discount_t, v_t, lambda_, done_t=done_t, stop_target_gradients=False
     )

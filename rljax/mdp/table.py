@@ -49,7 +49,7 @@ class Table(struct.PyTreeNode, eq=False):
         """What to call a state."""
         return self.names[state] if self.names else str(state)
 
-    def with_ends(self, terminal: Sequence[int], start: int | None = None) -> "Table":
+    def with_ends(self, terminal: Sequence[int], start: int | None = None) -> Table:
         """A copy with more terminal states and, if one is given, a single start."""
         num_states = self.shape[0]
         _require_indices("terminal state", np.array(terminal, int), num_states)

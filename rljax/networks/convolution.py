@@ -12,7 +12,7 @@ from rljax.networks.dense import ACTIVATIONS, Layers
 from rljax.networks.matrices import affine, along
 
 # Each layer's filters, kernel size and stride.
-Shapes = tuple[tuple[int, int, int], ...]
+type Shapes = tuple[tuple[int, int, int], ...]
 
 CONVOLUTIONS: dict[str, Shapes] = {
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Mnih et al. (2015)

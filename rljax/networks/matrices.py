@@ -45,7 +45,7 @@ def _canonical(weights: Array) -> Array:
 def _transposed_product(kernel: Array, x: Array) -> Array:
     """`kernel.T @ x`. The library's fastest product needs its left side really transposed first."""
     if len(kernel) <= _THIN_INPUTS:
-        return written_out(functools.reduce(jnp.add, map(jnp.outer, kernel, x)))
+        return written_out(functools.reduce(jnp.add, map(jnp.outer, kernel, x, strict=True)))
     return written_out(kernel.T) @ x
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import policies
-from rljax.losses.shapes import require_shape
 from rljax.planning.model import Model, survival
 from rljax.spaces import Box
 from rljax.types import PyTree
@@ -98,7 +98,7 @@ def cross_entropy_method(
         allowed: Marks the discrete actions that may be the first, `[A]`; by default the model's.
     """
     space, time = model.action_space, jnp.arange(len(start))
-    require_shape((len(start), space.size), start=start)
+    chex.assert_shape(start, (len(start), space.size))
     allowed = model.action_mask(obs) if allowed is None else allowed
     limit = jnp.where(space.is_bounded.ravel(), 1, jnp.inf) if isinstance(space, Box) else 1
     lag = time[:, None] - time

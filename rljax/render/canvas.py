@@ -20,7 +20,7 @@ class Canvas:
         self._size = np.array([WIDTH, HEIGHT]) * _FINENESS
         self._scale = 0.94 * min(self._size / [right - left, top - bottom])
         self._centre = np.array([left + right, bottom + top]) / 2
-        self._image = Image.new("RGB", tuple(self._size), WHITE)
+        self._image = Image.new("RGB", self._size.tolist(), WHITE)
         self._draw = ImageDraw.Draw(self._image)
 
     def line(self, points: ArrayLike, width: float, colour: str) -> None:

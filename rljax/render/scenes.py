@@ -104,7 +104,7 @@ def _gridworld(env: envs.Gridworld, state: Any, obs: np.ndarray) -> np.ndarray:
     cells = env.cells
     canvas = _board(*cells.shape)
     for letter, colour in _GROUND.items():
-        for row, column in np.argwhere(cells == letter):
+        for row, column in np.argwhere(cells == letter).tolist():
             canvas.box((column, -row), 0.94, 0.94, colour)
     for column, wind in enumerate(env.wind):
         canvas.text((column, 0.2 - len(cells)), str(wind), 0.4)

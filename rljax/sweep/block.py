@@ -39,7 +39,9 @@ class Block:
                 placed[key] = jax.device_put(as_array(column[0]), device)
             return placed[key]
 
-        leaves = map(place, swept, *(group.leaves[run.variant] for run in self._padded))
+        leaves = map(
+            place, swept, *(group.leaves[run.variant] for run in self._padded), strict=True
+        )
         self._problem = jax.tree.unflatten(group.signature.structure, leaves)
 
     @property

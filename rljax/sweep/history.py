@@ -11,7 +11,7 @@ from rljax.errors import InputError
 from rljax.sweep import team
 from rljax.sweep.grid import Grid
 
-Table = dict[str, np.ndarray]  # Tidy columns of one length.
+type Table = dict[str, np.ndarray]  # Tidy columns of one length.
 
 COUNTS = "step", "episodes", "updates"
 

@@ -19,7 +19,7 @@ from rljax.types import Agent, Environment, PyTree
 # Sums move to the log this often, before float32 would start to drop small terms.
 _FLUSH_ITERATIONS = 4096
 
-Problem = tuple[Agent, Environment]
+type Problem = tuple[Agent, Environment]
 
 
 class Carry(NamedTuple):

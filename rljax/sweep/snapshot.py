@@ -12,7 +12,7 @@ from rljax.sweep.layout import SHARE_FOR_STATES, Layout
 from rljax.sweep.runner import Runner
 from rljax.types import PyTree
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 
 STATUS_ARRAYS = frozenset({"position", "diverged"})  # All that `read_statuses` needs.
 

@@ -84,7 +84,7 @@ def test_the_target_network_is_a_periodic_copy():
     for _ in range(501):
         before, (state, _) = state.agent.target_params, advance(agent, env, state, 1)
         target = state.agent.target_params
-        if not all(map(np.array_equal, jax.tree.leaves(before), jax.tree.leaves(target))):
+        if not jax.tree.all(jax.tree.map(np.array_equal, before, target)):
             chex.assert_trees_all_equal(target, state.agent.params)
             syncs += 1
     assert syncs == 10

@@ -1,3 +1,5 @@
+import gymnax
+import gymnax.wrappers
 import jax
 import numpy as np
 import pytest
@@ -5,7 +7,6 @@ import pytest
 import rljax
 from tests.helpers import SMALL_DQN, refused
 
-gymnax = pytest.importorskip("gymnax", reason="gymnax does not install beside the newest jax")
 KEY = jax.random.key(0)
 
 
@@ -49,6 +50,6 @@ def test_a_bad_name_or_parameter_is_refused():
 
 
 def test_a_wrapper_that_would_be_skipped_is_refused():
-    wrapped = pytest.importorskip("gymnax.wrappers").LogWrapper(gymnax.make("CartPole-v1")[0])
+    wrapped = gymnax.wrappers.LogWrapper(gymnax.make("CartPole-v1")[0])
     with refused("LogWrapper wraps or overrides gymnax's step"):
         rljax.envs.from_gymnax(wrapped)

@@ -91,5 +91,5 @@ def test_importance_weights_worked_by_hand():
 def test_a_column_of_rewards_is_refused(name, kinds):
     args = arguments(kinds, (4,))
     args[3] = args[3][:, None]
-    with pytest.raises(ValueError, match=r"r_t has shape \(4, 1\)"):
+    with pytest.raises(AssertionError, match=r"has shape \(4, 1\)"):
         getattr(losses, name)(*args)

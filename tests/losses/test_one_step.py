@@ -64,7 +64,7 @@ def test_gradients_agree_with_rlax_and_skip_the_target(name, stop):
 def test_a_stray_axis_on_any_argument_is_refused(name):
     args = arguments(name, (3,))
     for i in range(len(args)):
-        with pytest.raises(ValueError, match="has shape"):
+        with pytest.raises(AssertionError, match="has shape"):
             getattr(losses, name)(*args[:i], args[i][..., None], *args[i + 1 :])
 
 

@@ -106,5 +106,5 @@ def test_the_temperature_rises_while_entropy_is_short(entropy, change):
     ],
 )
 def test_shapes_that_would_broadcast_are_refused(call):
-    with pytest.raises(ValueError, match="has shape"):
+    with pytest.raises(AssertionError, match="has shape"):
         call(np.ones(4), np.ones((4, 1)))

@@ -100,5 +100,5 @@ def test_no_gradient_flows_through_a_return_unless_asked(function):
 @pytest.mark.parametrize("function", RETURNS.values(), ids=RETURNS)
 def test_shapes_are_checked(function):
     r, discount, v, done = sequences(0, 0.1)
-    with pytest.raises(ValueError, match="v_t has shape"):
+    with pytest.raises(AssertionError, match="has shape"):
         function(r, discount, v[:, :1], done_t=done)

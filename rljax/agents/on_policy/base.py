@@ -16,8 +16,8 @@ from rljax.settings import NON_NEGATIVE, POSITIVE, setting
 from rljax.spaces import Box
 from rljax.types import Context, Environment, Metrics, PyTree, Transition
 
-Distribution = distributions.Categorical | distributions.Gaussian
-Recurrent = tuple[Array, ...]  # Each GRU's memory; empty without any.
+type Distribution = distributions.Categorical | distributions.Gaussian
+type Recurrent = tuple[Array, ...]  # Each GRU's memory; empty without any.
 
 
 class Params(NamedTuple):
@@ -40,7 +40,7 @@ class State(NamedTuple):
         """The part that a gradient step changes."""
         return Learner(self.params.network, self.opt_state)
 
-    def with_learner(self, learner: Learner) -> "State":
+    def with_learner(self, learner: Learner) -> State:
         """The state after gradient steps."""
         params = self.params._replace(network=learner.params)
         return self._replace(params=params, opt_state=learner.opt_state)

@@ -27,7 +27,7 @@ class Swimmers(NamedTuple):
     added: Any  # A scalar: how many there have been.
 
     @classmethod
-    def none(cls, slots: int) -> "Swimmers":
+    def none(cls, slots: int) -> Swimmers:
         """An empty ring."""
         zeros = np.zeros(slots, int)
         return cls(zeros - 1, zeros, zeros, zeros, 0)
@@ -37,13 +37,13 @@ class Swimmers(NamedTuple):
         """How many were added after each."""
         return (self.added - 1 - np.arange(len(self.x), dtype=np.int32)) % len(self.x)
 
-    def add(self, is_due: Array, *values: Any) -> "Swimmers":
+    def add(self, is_due: Array, *values: Any) -> Swimmers:
         """If `is_due`, puts x, y, heading and wait in the oldest slot."""
         is_new = is_due & (self.age == len(self.x) - 1)
         fields = (jnp.where(is_new, new, old) for new, old in zip(values, self, strict=False))
         return Swimmers._make([*fields, self.added + is_due])
 
-    def swim(self, pace: Any) -> "Swimmers":
+    def swim(self, pace: Any) -> Swimmers:
         """Moves those whose wait is over, which then wait for `pace` frames."""
         moves = self.wait == 0
         x = self.x + self.heading * (moves & is_on_screen(self.x))
@@ -53,7 +53,7 @@ class Swimmers(NamedTuple):
         """Marks those in a cell."""
         return (self.x == x) & (self.y == y) & is_on_screen(self.x)
 
-    def without(self, is_gone: Array) -> "Swimmers":
+    def without(self, is_gone: Array) -> Swimmers:
         """Frees some slots."""
         return self._replace(x=jnp.where(is_gone, -1, self.x))
 
