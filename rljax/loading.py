@@ -132,5 +132,5 @@ def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
         problem = jax.tree.map(as_array, (variant.agent, variant.env))
         return jax.eval_shape(init, *problem, 0, 1).agent.params
 
-    arrays = checkpoint.read(path, config.digest(saved), snapshot.is_about_params)
+    arrays = checkpoint.read(path, saved["run_id"], snapshot.is_about_params)
     return snapshot.read_params(arrays, len(grid.runs), lambda n: shapes(grid.runs[n].variant))

@@ -10,31 +10,34 @@ import pytest
 
 import rljax
 from experiments import dp
-from rljax.io import config
-from rljax.sweep import block
+from rljax.io import config, plots
 from tests.agents.test_contract import CASES
-from tests.helpers import StopError, stop_after
+from tests.helpers import StopError, assert_same_runs, stop_after
 
 ROOT = Path(__file__).parent / "run_folders"
 FOLDERS = {f"{path.parent.name}/{path.name}": path for path in sorted(ROOT.glob("*/*"))}
 
 
-def resume(folder):
+def resume(folder, callback):
     run, saved = rljax.load(folder).runs[0], config.read(folder)
     options = {name: saved[name] for name in ("total_steps", "seeds", "num_logs")}
-    return rljax.train(run.agent, run.env, **options, out=folder, resume=True)
+    return rljax.train(run.agent, run.env, **options, out=folder, resume=True, callback=callback)
 
 
 @pytest.mark.parametrize("name", [name for name in FOLDERS if "stopped" in name])
-def test_a_stopped_run_loads_and_its_whole_state_is_restored(name, tmp_path, monkeypatch):
-    def stop(restored, *_):
-        assert restored.carry.state.iteration > 0
-        raise StopError
+def test_a_stopped_run_goes_on_from_its_checkpoint_to_its_end(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda *_: None)  # Drawing would take most of the time.
+    before, reports = rljax.load(FOLDERS[name]), []
+    after = resume(shutil.copytree(FOLDERS[name], tmp_path / "run"), reports.append)
 
-    monkeypatch.setattr(block, "compile_programs", lambda *_: None)
-    monkeypatch.setattr(block.Block, "train", stop)
-    with pytest.raises(StopError):
-        resume(shutil.copytree(FOLDERS[name], tmp_path / "run"))
+    old, new = before.runs[0], after.runs[0]
+    assert (old.status, new.status, new.steps) == ("interrupted", "finished", 2000)
+    assert reports[0].steps > old.steps
+    assert after.metrics["step"].tolist() == list(range(200, 2001, 200))
+    for column, saved in before.metrics.items():
+        np.testing.assert_array_equal(after.metrics[column][: len(saved)], saved, column)
+    assert not jax.tree.all(jax.tree.map(np.array_equal, old.params, new.params))
+    assert_same_runs(rljax.load(tmp_path / "run").runs, after.runs)
 
 
 @pytest.mark.parametrize("name", [name for name in FOLDERS if "finished" in name])

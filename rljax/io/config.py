@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 import rljax
-from rljax import envs
+from rljax import envs, migrations
 from rljax.describe import describe, label
 from rljax.errors import InputError
 from rljax.settings import settings_of
@@ -20,7 +20,7 @@ from rljax.sweep.grid import MAX_RUNS, Grid
 from rljax.sweep.options import Budget
 from rljax.types import Environment
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "config.json"
 
 _PARTS = {
@@ -66,7 +66,10 @@ def build(grid: Grid, budget: Budget, env_name: str) -> Config:
 
 
 def read(folder: Path) -> Config:
-    """Reads a run folder's config."""
+    """Reads a run folder's config, in today's format.
+
+    It gains `run_id`, a short text for the settings, which ties a checkpoint to its folder.
+    """
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}")
@@ -83,12 +86,10 @@ def read(folder: Path) -> Config:
         whole = False
     if not whole:
         raise InputError(f"{path} is damaged, or is not an rljax config")
-    return config
-
-
-def digest(saved: Config) -> str:
-    """A short text for the settings, which ties a checkpoint to its folder."""
-    return label([saved[name] for name in _PARTS])
+    return config | {
+        "run_id": label([config[name] for name in _PARTS]),
+        "agent": migrations.agent_settings(config["agent"], config["format_version"]),
+    }
 
 
 def spelled(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:

@@ -127,7 +127,7 @@ class RunFolder:
                 )
             content = config.build(self._runner.grid, self._runner.budget, self._env_name)
             files.write_json(self.path / config.FILE_NAME, content)
-        return [config.digest(config.read(self.path)), is_begun]
+        return [config.read(self.path)["run_id"], is_begun]
 
     def _rewrite_metrics(self) -> None:
         """Rows that were logged after the checkpoint will come again, so the file starts over."""

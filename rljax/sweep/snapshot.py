@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from rljax import keys
+from rljax import keys, migrations
 from rljax.errors import InputError
 from rljax.sweep.layout import SHARE_FOR_STATES, Layout
 from rljax.sweep.runner import Runner
@@ -103,11 +103,9 @@ def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = 
     def read(path: Any, leaf: Any) -> Any:
         name = f"{prefix}/{_name(path)}".rstrip("/")
         raw = jax.eval_shape(keys.as_numbers, leaf) if keys.is_key(leaf) else leaf
-        array = arrays.get(name)
-        if array is None or (array.shape, array.itemsize) != (
-            leading + raw.shape,
-            raw.dtype.itemsize,
-        ):
+        shape = leading + raw.shape
+        array = arrays[name] if name in arrays else migrations.added_array(name, shape, raw.dtype)
+        if array is None or (array.shape, array.itemsize) != (shape, raw.dtype.itemsize):
             raise InputError(
                 f"the checkpoint does not fit this agent: {name} is missing or differs"
             )

@@ -1,0 +1,34 @@
+"""What a run folder of an earlier format lacks, and the values under which it runs as it did."""
+
+import fnmatch
+from typing import Any
+
+import numpy as np
+
+# For each format: a setting that marks a kind of agent, its subclasses included, and the settings
+# that this kind gained in that format.
+_ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
+    2: {},
+}
+
+# Patterns for the names of the arrays that states have gained, and what fills them.
+_ADDED_ARRAYS: dict[str, float] = {
+    "*residue*": 0,
+}
+
+
+def agent_settings(saved: dict[str, Any], format_version: int) -> dict[str, Any]:
+    """An agent's saved settings, with those that were added since."""
+    for version, kinds in _ADDED_SETTINGS.items():
+        for mark, added in kinds.items():
+            if format_version < version and mark in saved:
+                saved = added | saved
+    return saved
+
+
+def added_array(name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray | None:
+    """What stands for an array that a checkpoint lacks, if an earlier format had no such array."""
+    for pattern, value in _ADDED_ARRAYS.items():
+        if fnmatch.fnmatchcase(name, pattern):
+            return np.full(shape, value, dtype)
+    return None
