@@ -8,7 +8,6 @@ import functools
 import math
 import shlex
 import statistics
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,7 +18,7 @@ from absl import app, flags
 from benchmarks import stepping
 from benchmarks.commands import print_row, run, run_script, short
 
-_PYTHON = flags.DEFINE_string("peer_python", ".peers/bin/python", "The peers' interpreter.")
+_PEERS = flags.DEFINE_string("peers", ".peers", "The folder of the peers' environments.")
 _OTHERS = flags.DEFINE_multi_string("peer", [], "CASE=NAME=COMMAND adds a peer. Repeatable.")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "How often each side is timed.", lower_bound=1)
 
@@ -39,7 +38,7 @@ _PQN = (
     "--num_minibatches=32 --num_epochs=2 --hidden=128 --optimizer=radam --learning_rate=5e-4 "
     "--lambda=0.65 --epsilon_end=0.05"
 )
-# The constants of benchmarks.peers.taxi_loops.
+# The constants of benchmarks.peers.numba_loops.
 _TAXI = (
     "tabular --env=Taxi --num_seeds=256 --total_steps=1e6 --learning_rate=0.5 "
     "--learning_rate_decay=0 --epsilon_start=0.1 --epsilon_end=0.1 --gamma=0.99"
@@ -60,7 +59,7 @@ CASES = {
     "ppo": (f"{_PPO} --num_seeds=16", {"rejax": "rejax_loops ppo 16 256000"}),
     "ppo_one_seed": (f"{_PPO} --total_steps=512000", {"rejax": "rejax_loops ppo 1 512000"}),
     "pqn": (_PQN, {"rejax": "rejax_loops pqn 1 81920"}),
-    "taxi": (_TAXI, {"numba": "taxi_loops"}),
+    "taxi": (_TAXI, {"numba": "numba_loops"}),
     **{
         case: (ours, {name: f"baselines {module} {case}" for name, module in _BASELINES.items()})
         for case, ours in {
@@ -108,8 +107,7 @@ def contests(case: str, cache: str) -> Iterator[tuple[str, Timers, Timers]]:
             yield name, _in_process({"rljax": stepping.ours(name)}), _in_process(steppers)
         return
     (command, modules), is_whole = CASES[case], case.endswith("_command")
-    python = sys.executable if case == "taxi" else _PYTHON.value
-    peers = {name: [python, "-m", *f"benchmarks.peers.{x}".split()] for name, x in modules.items()}
+    peers = {name: _peer_command(*text.split()) for name, text in modules.items()}
     for wanted, name, text in (other.split("=", 2) for other in _OTHERS.value):
         peers |= {name: shlex.split(text)} if wanted == case else {}
     ours: Timers = {"rljax": functools.partial(time_ours, command, is_whole)}
@@ -117,6 +115,14 @@ def contests(case: str, cache: str) -> Iterator[tuple[str, Timers, Timers]]:
         ours["rljax, repeated"] = functools.partial(time_ours, command, is_whole, cache)
         ours["rljax, repeated"]()
     yield case, ours, {n: functools.partial(time_peer, x, is_whole) for n, x in peers.items()}
+
+
+def _peer_command(module: str, *arguments: str) -> list[str]:
+    """Each module runs in the environment that the requirements file of its name describes."""
+    python = Path(_PEERS.value, module, "bin", "python")
+    if not python.exists():
+        raise app.UsageError(f"{python} is missing: run make peers")
+    return [str(python), "-m", f"benchmarks.peers.{module}", *arguments]
 
 
 def _in_process(steppers: dict[str, stepping.Stepper]) -> Timers:
@@ -151,8 +157,6 @@ def main(argv: list[str]) -> None:
     chosen = argv[1:] or known
     if {*chosen} - {*known}:
         raise app.UsageError(f"the cases are {', '.join(known)}")
-    if {*chosen} - {"taxi", "stepping"} and not Path(_PYTHON.value).exists():
-        raise app.UsageError(f"{_PYTHON.value} is missing: run make peers")
     columns = "case", "library", "speed", "rljax is faster by", "compiling", "peak memory"
     print_row(*columns, is_header=True)
     for case in chosen:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import envs, fusing, loop
+from rljax import envs, fusing, loop, tracing, workers
 from rljax.arrays import put
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
@@ -72,13 +71,12 @@ def train_episodes(
         return jax.device_get(program(problem, share, np.int32(total_steps or INT32_MAX)))
 
     shapes = jax.tree.structure(problem), tuple(map(jax.typeof, jax.tree.leaves(problem)))
-    program = _compile(*shapes, size, episodes, measure, device)
-    with ThreadPoolExecutor(count) as pool:
-        parts = list(pool.map(run, shares))
+    with tracing.afresh():
+        program = _compile(*shapes, size, episodes, measure, device)
+    parts = workers.run(functools.partial(run, share) for share in shares)
     return jax.tree.map(lambda *x: np.concatenate(x)[: len(grid.seeds)], *parts)
 
 
-@functools.lru_cache(maxsize=16)
 def _compile(
     structure: Any, leaves: Any, num_seeds: int, episodes: int, measure: Measure, device: Any
 ) -> Any:

@@ -1,12 +1,15 @@
 """Scoring a policy on fresh episodes, without exploration and without learning."""
 
 import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from rljax import loop, trees
+from rljax.settings import INT32_MAX
 from rljax.types import Agent, Context, Environment, PyTree
 
 
@@ -30,21 +33,44 @@ def act(
     return agent.act(key, context, params, memory, jnp.asarray(obs, env.observation_space.dtype))
 
 
+class Evaluation(NamedTuple):
+    """Episodes that are played side by side. All but the key lead with `[episodes]`."""
+
+    key: Array
+    playing: loop.Episode
+    returns: Array
+    done: Array
+
+    @property
+    def steps(self) -> Array:
+        """How many steps each episode has been given so far."""
+        return self.playing.length[0]
+
+
 def evaluate(agent: Agent, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
     """Plays whole episodes side by side, and returns their undiscounted returns, `[episodes]`."""
-    context = context_for(env)
+    return play(agent, env, params, begin(agent, env, key, episodes), INT32_MAX).returns
+
+
+def begin(agent: Agent, env: Environment, key: Array, episodes: int) -> Evaluation:
+    """Starts the episodes."""
     reset_key, play_key = jax.random.split(key)
-    step = functools.partial(loop.take_step, agent, context, params)
+    reset = functools.partial(loop.begin_episode, agent, context_for(env))
+    playing = trees.map_rows(reset, jax.random.split(reset_key, episodes))
+    return Evaluation(play_key, playing, playing.reward_sum, jnp.zeros(episodes, bool))
 
-    def play(carry: tuple[loop.Episode, Array, Array]) -> tuple[loop.Episode, Array, Array]:
-        playing, returns, done = carry
-        act_keys, env_keys = jax.random.split(
-            jax.random.fold_in(play_key, playing.length[0]), (2, episodes)
-        )
-        playing, transition = trees.map_rows(step, act_keys, env_keys, playing)
-        return playing, jnp.where(done, returns, playing.reward_sum), done | transition.done
 
-    begin = functools.partial(loop.begin_episode, agent, context)
-    playing = trees.map_rows(begin, jax.random.split(reset_key, episodes))
-    start = playing, playing.reward_sum, jnp.zeros(episodes, bool)
-    return jax.lax.while_loop(lambda carry: ~carry[2].all(), play, start)[1]
+def play(
+    agent: Agent, env: Environment, params: PyTree, evaluation: Evaluation, until: ArrayLike
+) -> Evaluation:
+    """Plays on until every episode is over, or has had `until` steps."""
+    take_step = functools.partial(loop.take_step, agent, context_for(env), params)
+
+    def step(now: Evaluation) -> Evaluation:
+        key = jax.random.fold_in(now.key, now.steps)
+        act_keys, env_keys = jax.random.split(key, (2, len(now.done)))
+        playing, transition = trees.map_rows(take_step, act_keys, env_keys, now.playing)
+        returns = jnp.where(now.done, now.returns, playing.reward_sum)
+        return Evaluation(now.key, playing, returns, now.done | transition.done)
+
+    return jax.lax.while_loop(lambda now: ~now.done.all() & (now.steps < until), step, evaluation)

@@ -7,7 +7,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rljax.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_TEXT_BYTES = 50 * 10**6
+PIECE_BYTES = 2**26
 
 
 @contextlib.contextmanager
@@ -85,28 +86,63 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
+class LargeArray(NamedTuple):
+    """An array that is still in its `.npz` file, since memory might not hold it twice."""
+
+    path: Path
+    member: zipfile.ZipInfo
+    shape: tuple[int, ...]
+    itemsize: int
+
+    def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Some rows at a time, as plain bytes, each with the number of its first row."""
+        row_bytes = math.prod(self.shape[1:]) * self.itemsize
+        count = max(1, PIECE_BYTES // row_bytes)
+        with _archive(self.path) as archive, archive.open(self.member) as file:
+            file.read(self.member.file_size - self.shape[0] * row_bytes)  # The header.
+            for row in range(0, self.shape[0], count):
+                piece = np.frombuffer(file.read(count * row_bytes), f"V{self.itemsize}")
+                yield row, piece.reshape(-1, *self.shape[1:])
+
+
 def read_arrays(
-    path: Path, max_bytes: float = math.inf, is_wanted: Callable[[str], bool] = bool
-) -> dict[str, np.ndarray]:
-    """Reads the wanted arrays of an `.npz` file, checking each checksum and unpickling nothing."""
+    path: Path,
+    max_bytes: float = math.inf,
+    is_wanted: Callable[[str], bool] = bool,
+    may_wait: Callable[[str], bool] = lambda _: False,
+) -> dict[str, Any]:
+    """Reads the wanted arrays of an `.npz` file, checking each checksum and unpickling nothing.
+
+    A large array that `may_wait` comes as a `LargeArray`.
+    """
+
+    def read(name: str, member: zipfile.ZipInfo) -> Any:
+        with archive.open(member) as file:
+            if member.file_size > PIECE_BYTES and may_wait(name):
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                return LargeArray(path, member, shape, dtype.itemsize)
+            array = np.lib.format.read_array(file, allow_pickle=False)
+            if file.read(1):  # The checksum is compared only at the end.
+                raise zipfile.BadZipFile(f"{member.filename} is longer than its header says")
+            return array
+
+    with _archive(path) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+        _require_within(path, max_bytes, sum(m.file_size for m in members.values()))
+        return {name: read(name, member) for name, member in members.items() if is_wanted(name)}
+
+
+@contextlib.contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
     _size(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
-            _require_within(path, max_bytes, sum(m.file_size for m in members.values()))
-            return {name: _read_array(archive, m) for name, m in members.items() if is_wanted(name)}
+            yield archive
     except InputError:
         raise
     except Exception as error:  # Damage surfaces as a dozen kinds of error from zipfile and NumPy.
         raise InputError(f"{path} is damaged or cannot be read: {error}") from error
-
-
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
-    with archive.open(member) as file:
-        array = np.lib.format.read_array(file, allow_pickle=False)
-        if file.read(1):  # The checksum is compared only at the end.
-            raise zipfile.BadZipFile(f"{member.filename} is longer than its header says")
-    return array
 
 
 def _size(path: Path) -> int:

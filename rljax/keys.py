@@ -1,9 +1,12 @@
 """Random keys. Every key derives from the seed, its purpose and a count of steps, and no more.
 
-They work with all of `jax.random`. Their generator is Philox4x32-10 (Salmon et al., 2011), with
-the JAX key as three quarters of its counter. A step's key is then just (seed, purpose, step) and
-costs nothing to make, and one hash serves up to four numbers. JAX's own generators need a hash
-to make the key and another for each number, which is most of the time of a tabular step.
+Their generator is Philox4x32-10 (Salmon et al., 2011), with the JAX key as three quarters of its
+counter. A step's key is then just (seed, purpose, step) and costs nothing to make, and one hash
+serves up to four numbers. JAX's own generators need a hash to make the key and another for each
+number, which is most of the time of a tabular step.
+
+A few functions, such as `jax.random.poisson`, take only JAX's own keys. A run that calls one has
+such a key as its seed, as `loop.shapes` decides.
 """
 
 import enum
@@ -33,7 +36,9 @@ class Stream(enum.IntEnum):
 
 
 def make(seed: ArrayLike, purpose: Stream, count: ArrayLike = 0) -> Array:
-    """The key for one use of randomness."""
+    """The key for one use of randomness. If `seed` is one of JAX's own keys, so is the result."""
+    if isinstance(seed, Array) and is_key(seed):
+        return jax.random.fold_in(jax.random.fold_in(seed, purpose.value), count)
     return jax.random.wrap_key_data(_words(seed, purpose.value, count), impl=_PHILOX)
 
 

@@ -3,6 +3,7 @@
 `init` and `advance` are pure, so they can go under `jit`, `vmap` and `grad`.
 """
 
+import contextlib
 import functools
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import keys, trees
+from rljax import keys, sums, tracing, trees
 from rljax.errors import InputError
 from rljax.keys import Stream
 from rljax.settings import INT32_MAX
@@ -27,12 +28,13 @@ class Episode(NamedTuple):
     memory: PyTree
     reward_sum: Array
     length: Array
+    reward_residue: Array  # What rounding has left out of `reward_sum`.
 
 
 class LoopState(NamedTuple):
     """Everything that a run needs in order to go on."""
 
-    seed: Array
+    seed: Array  # A uint32, or one of JAX's own keys if the run needs those.
     iteration: Array
     total_steps: Array
     agent: AgentState
@@ -47,6 +49,23 @@ class Totals(NamedTuple):
     episode_length: Array
     updates: Array
     metrics: Metrics  # The agent's own, summed over its updates.
+    residues: tuple[Array, ...] = ()  # What rounding has left out of the float sums.
+
+    def add(self, new: Totals) -> Totals:
+        """These sums and the `new` ones together."""
+        floats, structure = jax.tree.flatten((self.episode_return, self.metrics))
+        terms = jax.tree.leaves((new.episode_return, new.metrics))
+        pairs = map(sums.add, floats, self.residues, terms, strict=True)
+        added, residues = zip(*pairs, strict=True)
+        episode_return, metrics = jax.tree.unflatten(structure, added)
+        return Totals(
+            self.episodes + new.episodes,
+            episode_return,
+            self.episode_length + new.episode_length,
+            self.updates + new.updates,
+            metrics,
+            residues,
+        )
 
 
 def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
@@ -55,7 +74,8 @@ def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
 
 
 def _new_episode(agent: Agent, context: Context, env_state: PyTree, obs: Array) -> Episode:
-    return Episode(env_state, obs, agent.initial_memory(context), jnp.float32(0), jnp.int32(0))
+    zero = jnp.float32(0)
+    return Episode(env_state, obs, agent.initial_memory(context), zero, jnp.int32(0), zero)
 
 
 def take_step(
@@ -67,8 +87,9 @@ def take_step(
     env_state, step = context.env.step(env_key, episode.env_state, action)
     length = episode.length + 1
     truncated = step.truncated | (length >= context.env.max_steps)
+    reward_sum, residue = sums.add(episode.reward_sum, episode.reward_residue, step.reward)
     return (
-        Episode(env_state, step.obs, memory, episode.reward_sum + step.reward, length),
+        Episode(env_state, step.obs, memory, reward_sum, length, residue),
         Transition(episode.obs, action, step.reward, step.obs, step.terminated, truncated, memory),
     )
 
@@ -77,7 +98,30 @@ def init(agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike
     """Starts a run. `total_steps` sets the length of its schedules."""
     if not isinstance(total_steps, jax.core.Tracer) and not 0 < np.max(total_steps) <= INT32_MAX:
         raise InputError(f"total_steps must be from 1 to {INT32_MAX:,}, not {total_steps}")
+    return begin(agent, env, seed, total_steps, keys.is_key(shapes(agent, env)[0].seed))
+
+
+def shapes(agent: Agent, env: Environment) -> tuple[LoopState, Totals]:
+    """The shapes of a run's state and of its sums, found without compiling or allocating."""
+
+    def trace(needs_jax_keys: bool) -> tuple[LoopState, Totals]:
+        start = functools.partial(begin, needs_jax_keys=needs_jax_keys)
+        state = jax.eval_shape(start, agent, env, np.uint32(0), np.int32(1))
+        return state, jax.eval_shape(zero_totals, agent, env, state)
+
+    with tracing.afresh(), jax.disable_jit(False):
+        # A fault that our keys did not cause is raised again by the second try.
+        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+            return trace(needs_jax_keys=False)
+        return trace(needs_jax_keys=True)
+
+
+def begin(
+    agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike, needs_jax_keys: bool
+) -> LoopState:
+    """`init`, for a caller who knows from `shapes` which kind of key the run needs."""
     seed, total_steps = jnp.asarray(seed, jnp.uint32), jnp.asarray(total_steps, jnp.int32)
+    seed = jax.random.key(seed) if needs_jax_keys else seed
     context = Context(env, jnp.int32(0), total_steps)
     reset_keys = jax.random.split(keys.make(seed, Stream.FIRST_RESET), agent.num_envs)
     return LoopState(
@@ -107,15 +151,19 @@ def advance(
 
     def iterate(_: Array, carry: tuple[LoopState, Totals]) -> tuple[LoopState, Totals]:
         state, new = _iterate(agent, env, carry[0])
-        return state, jax.tree.map(jnp.add, carry[1], new)
+        return state, carry[1].add(new)
 
-    totals = zero_totals(agent, env, state) if totals is None else totals
-    return jax.lax.fori_loop(0, iterations, iterate, (state, totals))
+    with tracing.afresh():
+        totals = zero_totals(agent, env, state) if totals is None else totals
+        return jax.lax.fori_loop(0, iterations, iterate, (state, totals))
 
 
 def zero_totals(agent: Agent, env: Environment, state: LoopState) -> Totals:
     """The sums over no iterations."""
-    return trees.zeros_like(jax.eval_shape(_iterate, agent, env, state)[1])
+    with tracing.afresh(), jax.disable_jit(False):
+        like = jax.eval_shape(_iterate, agent, env, state)[1]
+    residues = tuple(jax.tree.leaves((like.episode_return, like.metrics)))
+    return trees.zeros_like(like._replace(residues=residues))
 
 
 @functools.partial(jax.jit, inline=True)  # So that it is traced once.

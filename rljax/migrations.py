@@ -13,6 +13,8 @@ _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
+    "causes": 0,
+    "blocks/*/diverged_row": 2**31 - 1,
     "*residue*": 0,
 }
 

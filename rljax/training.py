@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def train(
             if (path := team.from_leader(None if out is None else str(user_path(out)))) is not None:
                 folder = RunFolder(Path(path), runner, env_name or config.name_env(grid.env))
                 return _train_into(folder, runner, resume, notify)
-            for report in runner.chunks():
+            for report in filter(None, runner.chunks()):
                 notify(report)
             return runner.result()
 
@@ -103,11 +103,27 @@ def _train_into(
         for chunk, report in enumerate(runner.chunks()):
             if chunk == 0 and len(runner.blocks) < count_cores():
                 plots.preload()
-            folder.log(report.rows)
-            callback(report)
+            if report:
+                folder.log(report.rows)
+            folder.save_if_due()
+            if report:
+                with _saving_on_failure(folder):
+                    callback(report)
             if stops := max(team.exchange(received[:1])):
                 received += stops  # So that every process ends alike.
                 break
         result = runner.result()
         folder.close(result)
     return result
+
+
+@contextlib.contextmanager
+def _saving_on_failure(folder: RunFolder) -> Iterator[None]:
+    """Every process takes part in a checkpoint, even if only the first has failed."""
+    has_failed = True
+    try:
+        yield
+        has_failed = False
+    finally:
+        if any(team.exchange(has_failed)):
+            folder.save()

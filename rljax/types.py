@@ -168,6 +168,10 @@ class Agent(Configurable):
         """
         raise NotImplementedError
 
+    def weights(self, state: Any) -> PyTree:
+        """All that the agent learns. The run has diverged once any of it is NaN or infinite."""
+        return state.params
+
     def revise_memory(self, state: Any, memory: PyTree) -> PyTree:
         """Lets an update change the memory, `[env, ...]`, that the next `act` receives."""
         return memory

@@ -22,8 +22,6 @@ def pytest_configure(config):
     gc.set_threshold(100_000, 50, 1000)
     # A shell's background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The tests' time goes to compiling, and not to running.
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Workers share a GPU.
     os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # A GPU would use TF32.
 
@@ -34,6 +32,14 @@ def rough_compiling(monkeypatch):
     from rljax.sweep import compiler
 
     monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 0)
+
+
+@pytest.fixture
+def unchanged_code(monkeypatch):
+    """Skips tracing again, for tests that train one agent many times."""
+    from rljax import tracing
+
+    monkeypatch.setattr(tracing, "new_revision", lambda: -1)
 
 
 @pytest.fixture

@@ -66,7 +66,7 @@ class StopError(Exception):
 
 
 def stop_after(chunks):
-    """A callback that raises, which leaves the run folder as `kill -9` would."""
+    """A callback that raises, which leaves a checkpoint and no summary."""
     remaining = iter(range(chunks - 1))
 
     def callback(report):

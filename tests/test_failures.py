@@ -3,16 +3,26 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import jax
 import numpy as np
+import psutil
 import pytest
 
 import rljax
 from benchmarks import kills
-from rljax import memory
-from tests.helpers import Coin, StopError, assert_same_results, contents, refused, stop_after
+from rljax import files, memory
+from tests.helpers import (
+    Coin,
+    StopError,
+    assert_same_results,
+    contents,
+    python,
+    refused,
+    stop_after,
+)
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and Linux's limits")
 
@@ -163,5 +173,50 @@ def test_scratch_space_that_cannot_fit_is_refused(rough_compiling):
             outer = draws @ draws.T
             return state._replace(params=(outer @ outer).sum()), {}
 
-    with refused("one run's scratch space needs"):
+    with refused("one run with its scratch space needs"):
         rljax.train(Greedy(), "CartPole-v1", 10)
+
+
+@on_linux
+def test_memory_that_is_in_use_or_needed_for_compiling_does_not_count_as_room(monkeypatch):
+    machine = psutil.virtual_memory()._replace(total=16 * 10**9, available=9 * 10**9)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
+    monkeypatch.setattr(memory, "_OWN_GROUP", Path("/no/such/file"))
+    with refused("one run needs 8.4 GB of memory, and there is 8 GB"):
+        rljax.train(rljax.agents.DQN(buffer_size=2 * 10**8), "CartPole-v1", 10)
+
+
+def test_a_large_state_is_restored_in_pieces_and_its_damage_is_found(tmp_path, monkeypatch):
+    def train(out, **options):
+        env = rljax.envs.OpenGridworld(size=37)
+        return rljax.train(
+            rljax.agents.QLearning(), env, 3000, out=out, resume=bool(out), **options
+        )
+
+    monkeypatch.setattr(files, "PIECE_BYTES", 5000)
+    with pytest.raises(StopError):
+        train(tmp_path, callback=stop_after(3))
+    path = tmp_path / "checkpoint.npz"
+    whole = path.read_bytes()
+    at = whole.index(b"blocks/0/state/agent/params") + 20_000
+    path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+    with refused("checkpoint.npz is damaged"):
+        train(tmp_path)
+    path.write_bytes(whole)
+    assert_same_results(train(tmp_path), train(None))
+
+
+def test_our_own_cache_of_programs_is_bounded(tmp_path):
+    program = """
+import jax, rljax.process
+rljax.process._CACHE_BYTES = 10_000
+rljax.tune_process()
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+for power in range(2, 12):
+    jax.jit(lambda x: x**power)(2.0)
+print(jax.config.jax_compilation_cache_dir)
+"""
+    environment = {name: x for name, x in os.environ.items() if "COMPILATION_CACHE" not in name}
+    environment |= dict.fromkeys(["XDG_CACHE_HOME", "HOME"], str(tmp_path))
+    folder = Path(python("-c", program, env=environment).strip())
+    assert 0 < sum(path.stat().st_size for path in folder.glob("*-cache")) <= 10_000

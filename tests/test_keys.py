@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import rljax
 from rljax import keys
+from tests.helpers import StopError, stop_after
 
 # Known answers that Random123 publishes for Philox4x32-10: counter, key and result.
 PHILOX = [
@@ -40,3 +42,39 @@ def test_seeds_purposes_steps_and_splits_give_independent_uniform_numbers():
 def test_below_reaches_every_number_evenly_and_no_other():
     drawn = keys.below(keys.make(3, keys.Stream.ACT), 7, (70_000,))
     np.testing.assert_allclose(np.bincount(drawn), [10_000] * 7, rtol=0.04)
+
+
+class Queue(rljax.envs.TimedEnvironment):
+    """Pays for three arrivals a step on average, drawn from the step's key or from one it keeps."""
+
+    max_steps = 50
+    keeps_key: bool = rljax.setting(False, "", static=True)
+    observation_space, action_space = rljax.spaces.Discrete(1), rljax.spaces.Discrete(2)
+
+    def start(self, key):
+        return key if self.keeps_key else ()
+
+    def observe(self, world):
+        return jnp.int32(0)
+
+    def move(self, key, world, action):
+        if self.keeps_key:
+            world, key = jax.random.split(world)
+        key = jax.random.wrap_key_data(jax.random.key_data(key))
+        return world, jax.random.poisson(key, 3.0), False
+
+
+@pytest.mark.parametrize("keeps_key", [False, True])
+def test_functions_that_take_only_jax_s_own_keys_work(keeps_key, tmp_path, rough_compiling):
+    agent, env = rljax.agents.QLearning(), Queue(keeps_key=keeps_key)
+    rljax.envs.check(env)
+    options = {"seeds": [0, 1], "num_logs": 2, "out": tmp_path, "resume": True}
+    with pytest.raises(StopError):
+        rljax.train(agent, env, 10_000, callback=stop_after(1), **options)
+    result = rljax.train(agent, env, 10_000, **options)
+    returns = [*result.metrics["episode_return"], *result.eval_returns]
+    np.testing.assert_allclose(returns, 150, atol=7)
+    assert len(set(returns)) == 6
+
+    _, totals = rljax.advance(agent, env, rljax.init(agent, env, 0, 5000), 5000)
+    assert totals.episode_return / totals.episodes == pytest.approx(returns[0])

@@ -134,3 +134,34 @@ def test_a_frame_stack_is_not_miscompiled(count):
 def test_the_pure_loop_refuses_more_steps_than_it_can_count():
     with refused("total_steps must be from 1 to 2,147,483,647"):
         rljax.init(Coin(), Stack(), 0, np.int64(3e9))
+
+
+class Drip(rljax.envs.TimedEnvironment):
+    observation_space, action_space = rljax.spaces.Discrete(1), rljax.spaces.Discrete(2)
+
+    def start(self, key):
+        return jnp.int32(0)
+
+    def move(self, key, world, action):
+        return world, 0.1, False
+
+
+class Steady(Coin):
+    num_envs = 1
+
+    def update(self, key, context, state, rollout):
+        return state, {"tenth": 0.1}
+
+
+def test_a_million_rewards_of_a_tenth_add_up():
+    result = rljax.train(Steady(), Drip(max_steps=10**6), 10**6, num_logs=1, eval_episodes=1)
+    assert result.metrics["episode_return"] == result.eval_returns == 100_000
+
+
+def test_means_over_many_episodes_and_updates_do_not_drift():
+    agent, env = Steady(), Drip(max_steps=1)
+    metrics = rljax.train(agent, env, 10**7, num_logs=1, eval_episodes=10**6).metrics
+    for name in "episode_return", "tenth", "eval_return":
+        assert metrics[name] == pytest.approx(0.1, rel=2e-7), name
+    _, totals = rljax.advance(agent, env, rljax.init(agent, env, 0, 1), 10**6)
+    assert totals.episode_return == totals.metrics["tenth"] == 100_000

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import rljax
 from rljax.describe import describe
+from rljax.io.folder import RunFolder
 from rljax.networks import MLP
 from tests.helpers import Coin, StopError, assert_same_results, contents, refused, stop_after
 
@@ -35,11 +36,12 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
         "steps": 3000,
         "updates": 1500,
         "eval_return": result.runs[1].eval_return,
+        "cause": None,
     }
     assert (summary["runs"][3]["status"], summary["runs"][3]["eval_return"]) == ("diverged", None)
 
     config = json.loads(files["config.json"])
-    assert (config["format_version"], config["env_name"]) == (1, "CartPole-v1")
+    assert (config["format_version"], config["env_name"]) == (2, "CartPole-v1")
     assert config["env"]["gravity"] == 9.8
     assert {"rljax", "jax"} <= config["versions"].keys()
 
@@ -50,7 +52,9 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
 
 
 @pytest.mark.parametrize("layout", [{}, {"max_memory_gb": 7e-6, "vmap_width": 2}])
-def test_rows_logged_after_the_checkpoint_are_neither_lost_nor_doubled(tmp_path, layout):
+def test_rows_logged_after_the_checkpoint_are_neither_lost_nor_doubled(
+    tmp_path, layout, monkeypatch
+):
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     expected = train(unbroken, **layout)
 
@@ -60,8 +64,11 @@ def test_rows_logged_after_the_checkpoint_are_neither_lost_nor_doubled(tmp_path,
                 raise StopError
 
         options = {"checkpoint_seconds": checkpoint_seconds, "callback": callback, **layout}
-        with pytest.raises(StopError):
-            train(broken, resume=True, **options)
+        with monkeypatch.context() as patch:
+            if checkpoint_seconds > 0:  # As after kill -9, which leaves no time to save.
+                patch.setattr(RunFolder, "save", lambda _: None)
+            with pytest.raises(StopError):
+                train(broken, resume=True, **options)
         with (broken / "metrics.csv").open("a") as file:
             file.write("0,5,0.5,12")  # A row cut short.
 

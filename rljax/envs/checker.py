@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import host, keys
+from rljax import host
 from rljax.errors import InputError, call_user
 from rljax.spaces import Box, Discrete
 from rljax.types import Environment, Step
@@ -74,7 +74,7 @@ def _traced(name: str, function: Callable[..., Any], *args: Any) -> Any:
 
 
 def _faults_in_types(env: Environment) -> Iterator[str]:
-    key = jax.eval_shape(lambda: keys.make(0, keys.Stream.STEP))
+    key = jax.eval_shape(jax.random.key, 0)
     first = _traced("reset", lambda env, key: env.reset(key), env, key)
     if not isinstance(first, tuple) or len(first) != 2:
         yield "reset must return (state, obs)"
@@ -155,7 +155,7 @@ _equal = functools.partial(np.array_equal, equal_nan=True)
 
 def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
     """Random episodes: first observations, `[episode, time]` steps, and where all is masked."""
-    episode_keys = jax.random.split(keys.make(0, keys.Stream.STEP), _EPISODES)
+    episode_keys = jax.random.split(jax.random.key(0), _EPISODES)
     play = jax.jit(jax.vmap(functools.partial(_episode), (None, 0)))  # Traced anew each time.
     with contextlib.closing(env), host.original_errors():
         return jax.device_get(play(env, episode_keys))

@@ -39,7 +39,9 @@ def read(folder: Path, run_id: str, is_wanted: Callable[[str], bool]) -> dict[st
 
     def read_file(name: str) -> dict[str, np.ndarray]:
         arrays = files.read_arrays(
-            folder / name, is_wanted=lambda key: key in ("run_id", "shards") or is_wanted(key)
+            folder / name,
+            is_wanted=lambda key: key in ("run_id", "shards") or is_wanted(key),
+            may_wait=snapshot.is_about_blocks,
         )
         if str(arrays.get("run_id")) != run_id:
             raise InputError(f"{folder / name} is from another run than its config")

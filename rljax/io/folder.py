@@ -59,7 +59,7 @@ def write_results(
     path: Path, result: Result, env_name: str, draw_curves: Callable[[Result, str], Any]
 ) -> None:
     """Writes the summary, the values if there is a table of them, and the pictures."""
-    fields = "seed", "hyperparameters", "status", "steps", "updates", "eval_return"
+    fields = "seed", "hyperparameters", "status", "steps", "updates", "eval_return", "cause"
     runs = [{name: describe(getattr(run, name)) for name in fields} for run in result.runs]
     files.write_json(path / SUMMARY, {"runs": runs, "seconds": result.seconds})
     if (q := values.stacked_q(result)) is not None:
@@ -99,21 +99,28 @@ class RunFolder:
             yield
 
     def log(self, rows: Table) -> None:
-        """Appends rows of metrics, and saves a checkpoint if one is due."""
+        """Appends rows of metrics."""
         if team.is_leader():
             with files.naming_errors(self.path / METRICS), (self.path / METRICS).open("ab") as file:
                 file.write(to_csv(rows))
+
+    def save(self) -> None:
+        """Saves a checkpoint."""
+        checkpoint.save(self.path, self._runner, self._run_id)
+
+    def save_if_due(self) -> None:
+        """Saves a checkpoint if enough time has passed since the last."""
         now, interval = time.monotonic(), self._runner.resources.checkpoint_seconds
         self._next_checkpoint = self._next_checkpoint or now + interval
         if team.from_leader(now >= self._next_checkpoint and not self._runner.done):
-            checkpoint.save(self.path, self._runner, self._run_id)
+            self.save()
             cost = time.monotonic() - now
             # With no interval, the user has asked for every chunk at any cost.
             self._next_checkpoint = now + (interval and max(interval, cost / _MAX_SHARE_SAVING))
 
     def close(self, result: Result) -> None:
         """Saves the checkpoint and the results of a finished or interrupted sweep."""
-        checkpoint.save(self.path, self._runner, self._run_id)
+        self.save()
         if team.is_leader():
             write_results(self.path, result, self._env_name, plots.learning_curves)
 

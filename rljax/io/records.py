@@ -30,7 +30,7 @@ def read(folder: Path) -> tuple[config.Config, Result]:
     for number, ((point, seed), outcome) in enumerate(zip(names, outcomes, strict=True)):
         if outcome is None:  # The process was killed, or is still at work.
             outcome = _outcome_so_far(metrics, last_rows.get(number), ends.get(number))
-        runs.append(RunResult(seed, point, *outcome))
+        runs.append(RunResult(seed, point, *outcome[:-1], cause=outcome[-1]))
     return saved, Result(runs, metrics, seconds)
 
 
@@ -73,12 +73,12 @@ def _outcome(run: dict[str, Any]) -> tuple[Any, ...] | None:
     if run["status"] not in ("finished", "diverged"):
         return None
     score = float(run["eval_return"]) if run["status"] == "finished" else None
-    return run["status"], int(run["steps"]), int(run["updates"]), score
+    return run["status"], int(run["steps"]), int(run["updates"]), score, run.get("cause")
 
 
 def _outcome_so_far(metrics: Table, row: int | None, end: str | None) -> tuple[Any, ...]:
     last = {name: column[row].item() for name, column in metrics.items() if row is not None}
     counts, score = (last.get("step", 0), last.get("updates", 0)), last.get("eval_return", np.nan)
     if end == "finished" and np.isfinite(score):
-        return end, *counts, score
-    return "diverged" if end == "diverged" else "interrupted", *counts, None
+        return end, *counts, score, None
+    return "diverged" if end == "diverged" else "interrupted", *counts, None, None

@@ -1,5 +1,6 @@
 """Progress and results in the terminal."""
 
+import collections
 import contextlib
 import datetime
 import statistics
@@ -105,6 +106,8 @@ def print_result(result: Result) -> None:
     if not one_seed:
         columns = [*swept, "finished", "diverged", "mean return", "median", "min", "max"]
         print_table(columns, [[*values(runs[0]), *_statistics(runs)] for runs in variants])
+    for cause, count in collections.Counter(run.cause for run in result.runs if run.cause).items():
+        print(f"{count:,} run{'s' * (count > 1)} diverged: {cause}.")
     steps, seconds = sum(run.steps for run in result.runs), result.seconds
     print(
         f"Compiled in {seconds['compile']:.1f} s; "

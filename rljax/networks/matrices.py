@@ -22,7 +22,10 @@ def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
         return sum((x[:, i, None] * row for i, row in enumerate(kernel)), bias)
     if axis and len(x) == 1 and len(bias) <= _THIN_OUTPUTS:
         return (x[:, None] * kernel.T).sum(-1) + bias
-    product = x @ kernel if axis else _transposed_product(_canonical(kernel), x)
+    if not axis and len(kernel) <= _THIN_INPUTS:
+        product = _thin_product(_canonical(kernel), x)
+    else:
+        product = x @ kernel if axis else kernel.T @ x
     return product + along(axis, bias, product)
 
 
@@ -42,15 +45,12 @@ def _canonical(weights: Array) -> Array:
 
 
 @jax.custom_jvp
-def _transposed_product(kernel: Array, x: Array) -> Array:
-    """`kernel.T @ x`. The library's fastest product needs its left side really transposed first."""
-    if len(kernel) <= _THIN_INPUTS:
-        return written_out(functools.reduce(jnp.add, map(jnp.outer, kernel, x, strict=True)))
-    return written_out(kernel.T) @ x
+def _thin_product(kernel: Array, x: Array) -> Array:
+    """`kernel.T @ x` for a few inputs, as a sum of outer products."""
+    return written_out(functools.reduce(jnp.add, map(jnp.outer, kernel, x, strict=True)))
 
 
-# The plain form's derivative needs no such transpose.
-_transposed_product.defjvps(
+_thin_product.defjvps(
     lambda change, _, kernel, x: change.T @ x, lambda change, _, kernel, x: kernel.T @ change
 )
 

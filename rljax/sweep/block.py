@@ -1,6 +1,7 @@
 """A block: the runs that one call of a compiled program moves forward."""
 
 import itertools
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,11 +9,14 @@ import jax
 import numpy as np
 
 from rljax import loop
+from rljax.evaluation import Evaluation
+from rljax.settings import INT32_MAX
+from rljax.sweep import pace
 from rljax.sweep.compiler import device_for
 from rljax.sweep.grid import Run, Variant
 from rljax.sweep.groups import Group, as_array
 from rljax.sweep.layout import Layout
-from rljax.sweep.programs import Carry, compile_programs
+from rljax.sweep.programs import Carry, Clock, compile_programs
 from rljax.types import PyTree
 
 
@@ -20,6 +24,7 @@ class Block:
     """Runs of one group on one device. Whatever it returns leads with an axis over its runs."""
 
     carry: Carry
+    _evaluating: tuple[Evaluation, jax.Array, int] | None = None  # With the steps played so far.
 
     def __init__(
         self, index: int, runs: Sequence[Run], width: int, group: Group, device: Any, placed: dict
@@ -57,20 +62,33 @@ class Block:
     def train(self, from_steps: int, to_steps: int) -> None:
         """Trains between two step counts, each rounded up to a whole iteration."""
         start, stop = self.group.iterations(from_steps), self.group.iterations(to_steps)
-        row = np.searchsorted(self.group.row_ends, start, "right")
-        clock = np.array([start, stop, row], np.int32), self.group.row_ends
+        clock = Clock.between(start, stop, self.group.row_ends)
         self.carry = self._programs.train(self._problem, self.carry, clock)
         self.carry.state.iteration.block_until_ready()
 
-    def score(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each run's mean evaluation return, and whether it and the parameters are finite."""
-        run = self.carry.state.agent.params, self.carry.state.seed
-        iteration = np.int32(self.group.iterations(steps))
-        return self._fetch(self._programs.score(self._problem, run, iteration))
+    def evaluate(self, steps: int, deadline: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each run's mean return, and whether its weights are finite.
 
-    def log(self) -> loop.Totals:
-        """The sums for each logging step, `[run, num_logs]`."""
-        return self._fetch(self.carry.log)
+        If `time.perf_counter` passes the deadline first, it gives None, and the next call goes on.
+        """
+        group, programs, state = self.group, self._programs, self.carry.state
+        while (started := time.perf_counter()) < deadline:
+            if self._evaluating is None:
+                iteration = np.int32(group.iterations(steps))
+                self._evaluating = *programs.begin_evaluation(self._problem, state, iteration), 0
+            (evaluation, is_sound, played), length = self._evaluating, group.evaluation_steps
+            until = np.int32(min(played + length, INT32_MAX))
+            evaluation = programs.evaluate(self._problem, (state.agent.params, evaluation), until)
+            if self._fetch(evaluation.done).all():
+                self._evaluating = None
+                return self._fetch(evaluation.returns).mean(1, np.float64), self._fetch(is_sound)
+            self._evaluating = evaluation, is_sound, int(until)
+            group.evaluation_steps = pace.next_length(length, length, time.perf_counter() - started)
+        return None
+
+    def log(self) -> tuple[loop.Totals, np.ndarray]:
+        """The sums for each logging step, `[run, num_logs]`, and each run's `diverged_row`."""
+        return self._fetch((self.carry.log, self.carry.diverged_row))
 
     def params(self) -> list[tuple[int, PyTree]]:
         """Each run's number, with its parameters on the host."""
@@ -103,5 +121,6 @@ def make_blocks(
         for first in range(0, len(runs), width):
             index, device = next(places)
             if device.process_index == jax.process_index():
-                device = device_for(group.variants[0].agent, device)
+                if not group.signature.debugging:
+                    device = device_for(group.variants[0].agent, device)
                 yield Block(index, runs[first : first + width], width, group, device, placed)

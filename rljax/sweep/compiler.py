@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-import jax
 from jaxlib import xla_client
 
 from rljax import fusing
 from rljax.agents.linear.base import Incremental
 from rljax.errors import InputError
+from rljax.sweep import reuse
 from rljax.types import Agent
 
 # With fewer, handing work to another thread takes longer than the work does.
@@ -27,33 +27,23 @@ _CPU_OPTIONS = {
 }
 _PRODUCTS_ONLY = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"  # The library's sums are slower than XLA's.
 
-# Passes to turn off. One shares a loop among threads, and one makes several loops of a sum. Before
-# jaxlib 0.12, the last drops each `optimization_barrier` before it has kept two loops apart.
+# Passes to turn off. One shares a loop among threads, and one makes several loops of a sum.
 _SHARE_LOOPS, _SPLIT_SUMS = "cpu-parallel-task-assigner", "tree_reduction_rewriter"
-_DROP_BARRIERS = "cse_barrier_expander"
 
 
 def compile_later(traced: Any, device: Any, parameter_bytes: int = 0) -> Callable[[], Any]:
     """Lowers a traced program. The result compiles it, and may be called on another thread."""
     lowered, jaxpr = _lowered(traced), traced.jaxpr.jaxpr
-    if device.platform != "cpu":
-        return lowered.compile
+    options = _cpu_options(jaxpr, parameter_bytes) if device.platform == "cpu" else {}
+    return reuse.once(traced, lowered, device, options)
+
+
+def _cpu_options(jaxpr: Any, parameter_bytes: int) -> dict[str, Any]:
     if fusing.is_one_kernel(jaxpr):  # Its emitter knows neither the library nor threads.
-        return functools.partial(lowered.compile, _options([_SHARE_LOOPS], library=""))
+        return _options([_SHARE_LOOPS], library="")
     has_threads = parameter_bytes >= _PARAMETER_BYTES_WORTH_THREADS
     passes_off = [_SPLIT_SUMS] if has_threads else [_SPLIT_SUMS, _SHARE_LOOPS]
-
-    def compile_program() -> Any:
-        if "dot_general" in fusing.primitives(jaxpr):
-            try:
-                return lowered.compile(_options([*passes_off, _DROP_BARRIERS]))
-            except jax.errors.JaxRuntimeError as error:
-                # XLA makes one kernel of a loop over a few bytes, and that cannot hold a barrier.
-                if "opt-barrier" not in str(error):
-                    raise
-        return lowered.compile(_options(passes_off))
-
-    return compile_program
+    return _options(passes_off) | {"xla_cpu_multi_thread_eigen": has_threads}
 
 
 def _lowered(traced: Any) -> Any:

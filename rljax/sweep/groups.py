@@ -7,8 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from rljax import tracing
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX, settings_of
+from rljax.sweep import debugging
 from rljax.sweep.grid import Variant
 from rljax.sweep.options import Budget
 from rljax.sweep.programs import Signature, abstract_carry
@@ -23,6 +25,7 @@ class Group:
         self.signature, self.variants = signature, variants
         self.stride = variants[0].agent.rollout_size
         self.row_ends = self.iterations(log_steps).astype(np.int32)  # [num_logs]
+        self.evaluation_steps = 1  # How many one call plays. It grows to fit their speed.
         try:
             self.carry = abstract_carry(signature)
         except OverflowError as error:
@@ -74,10 +77,11 @@ def group_variants(
         )
 
     members: dict[Signature, list[Variant]] = {}
+    shared = len(log_steps), eval_episodes, tracing.new_revision(), debugging.mode()
     for variant in variants:
         leaves, structure = jax.tree.flatten((variant.agent, variant.env))
         specs = tuple(spec(array.shape, array.dtype) for array in map(as_array, leaves))
-        signature = Signature(structure, specs, len(log_steps), eval_episodes)
+        signature = Signature(structure, specs, *shared)
         members.setdefault(signature, []).append(variant)
     groups = [Group(signature, alike, log_steps) for signature, alike in members.items()]
     return {variant: group for group in groups for variant in group.variants}

@@ -15,6 +15,14 @@ type Table = dict[str, np.ndarray]  # Tidy columns of one length.
 
 COUNTS = "step", "episodes", "updates"
 
+CAUSES = (
+    None,
+    "the agent's parameters became NaN or infinite",
+    "a training episode's return was NaN or infinite",
+    "an evaluation episode's return was NaN or infinite",
+)
+_WEIGHTS, _TRAINING_RETURN, _EVALUATION_RETURN = 1, 2, 3
+
 
 class History:
     """Metrics as `[run, logging step]` arrays. A mean of nothing is NaN."""
@@ -33,9 +41,12 @@ class History:
         }
         self.rows = np.zeros(len(grid.runs), np.int64)  # How many are filled, for each run.
         self.diverged = np.zeros(len(grid.runs), bool)
+        self.causes = np.zeros(len(grid.runs), np.int8)  # Of a diverged run: its place in `CAUSES`.
 
-    def record(self, runs: np.ndarray, steps: np.ndarray, log: Any, rows: slice) -> None:
-        """Fills `rows` from `[run, num_logs]` totals. A run ends at its first non-finite row."""
+    def record(
+        self, runs: np.ndarray, steps: np.ndarray, log: Any, diverged_row: np.ndarray, rows: slice
+    ) -> None:
+        """Fills `rows` from `[run, num_logs]` totals. A run ends at the row where it diverged."""
         with np.errstate(all="ignore"):
             new: Table = {
                 "step": np.broadcast_to(steps, log.episodes.shape),
@@ -45,28 +56,37 @@ class History:
                 "episode_length": log.episode_length / log.episodes,
                 **{name: sums / log.updates for name, sums in log.metrics.items()},
             }
-            finite = np.isfinite(log.episode_return + sum(log.metrics.values()))[:, : rows.stop]
+        causes = np.select(
+            [~np.isfinite(log.episode_return), np.arange(len(steps)) >= diverged_row[:, None]],
+            [_TRAINING_RETURN, _WEIGHTS],
+        )
         alive = ~self.diverged[runs]
-        runs, finite = runs[alive], finite[alive]
+        runs, causes = runs[alive], causes[alive, : rows.stop]
         for name, values in new.items():
             self.columns[name][runs, rows] = values[alive, rows]
-        self.diverged[runs] = ~finite.all(1)
-        self.rows[runs] = np.where(self.diverged[runs], finite.argmin(1) + 1, rows.stop)
+        first = (causes > 0).argmax(1)
+        self._end(runs, causes[np.arange(len(runs)), first])
+        self.rows[runs] = np.where(self.diverged[runs], first + 1, rows.stop)
 
     def record_scores(
-        self, runs: np.ndarray, row: int, scores: np.ndarray, finite: np.ndarray
+        self, runs: np.ndarray, row: int, scores: np.ndarray, is_sound: np.ndarray
     ) -> None:
-        """Adds an evaluation to a filled row."""
-        scored = finite & ~self.diverged[runs]
+        """Adds an evaluation to a filled row. `is_sound` marks the runs with finite weights."""
+        causes = np.select([~is_sound, ~np.isfinite(scores)], [_WEIGHTS, _EVALUATION_RETURN])
+        alive = ~self.diverged[runs]
+        self._end(runs[alive], causes[alive])
+        scored = ~self.diverged[runs]
         self.columns["eval_return"][runs[scored], row] = scores[scored]
-        self.diverged[runs] = ~scored
+
+    def _end(self, runs: np.ndarray, causes: np.ndarray) -> None:
+        self.causes[runs], self.diverged[runs] = causes, causes > 0
 
     def share(self, runs: np.ndarray, rows: slice) -> None:
         """Gives the other processes the news of these runs, and takes theirs."""
         columns = {name: column[runs, rows] for name, column in self.columns.items()}
-        news = [runs, columns, self.rows[runs], self.diverged[runs]]
-        for runs, columns, count, diverged in team.exchange(news):
-            self.rows[runs], self.diverged[runs] = count, diverged
+        news = [runs, columns, self.rows[runs], self.diverged[runs], self.causes[runs]]
+        for runs, columns, *ends in team.exchange(news):
+            self.rows[runs], self.diverged[runs], self.causes[runs] = ends
             for name, values in columns.items():
                 self.columns[name][runs, rows] = values
 

@@ -34,18 +34,20 @@ def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layo
     """Makes waves as large as memory allows, and as even as possible."""
     device, count = jax.local_devices()[0], jax.device_count()
     on_cpu = device.platform == "cpu"
-    room = min(team.exchange(memory.of_device(device)))
+    size = min(team.exchange(memory.of_device(device)))
+    room = min(team.exchange(memory.free_on(device)))
     run_bytes = max(memory.taken_by(group.carry) for group in groups)
     memory.require("one run", run_bytes, room)
     memory.require("vmap_width", run_bytes * (resources.vmap_width or 1), room)
     evaluation_bytes = max(_evaluation_bytes(group) for group in groups)
     memory.require("eval_episodes", evaluation_bytes, room)
 
-    budget = room * SHARE_FOR_STATES
+    budget = size * SHARE_FOR_STATES
     if resources.max_memory_gb is not None:
         budget = resources.max_memory_gb * memory.GB
         memory.require("one run under max_memory_gb", run_bytes, max(1, int(budget)))
-    fitting = max(1, int(budget // run_bytes)) * (jax.process_count() if on_cpu else count)
+    memories = jax.process_count() if on_cpu else count
+    fitting = max(1, int(min(budget, room) // run_bytes)) * memories
     wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
     # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
     width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / count))

@@ -1,23 +1,22 @@
-"""The three compiled programs of a sweep: start, train and score a block of runs."""
+"""The compiled programs of a sweep, which start, train and evaluate a block of runs."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from rljax import fusing, keys, loop, memory, trees
+from rljax import evaluation, fusing, keys, loop, memory, tracing, trees, workers
 from rljax.arrays import put, take
-from rljax.evaluation import evaluate
+from rljax.evaluation import Evaluation
+from rljax.settings import INT32_MAX
+from rljax.sweep import debugging
 from rljax.sweep.compiler import compile_later
 from rljax.types import Agent, Environment, PyTree
-
-# Sums move to the log this often, before float32 would start to drop small terms.
-_FLUSH_ITERATIONS = 4096
 
 type Problem = tuple[Agent, Environment]
 
@@ -26,56 +25,86 @@ class Carry(NamedTuple):
     """One run's state on the device."""
 
     state: loop.LoopState
-    pending: loop.Totals  # Sums that are not yet in the log.
+    pending: loop.Totals  # The sums of the row that is under way.
     log: loop.Totals  # [num_logs]
+    diverged_row: Array  # The first row at whose end the weights were found not to be finite.
 
 
-def _start(problem: Problem, seed: Array, total_steps: Array, *, num_logs: int) -> Carry:
-    state = loop.init(*problem, seed, total_steps)
-    totals = loop.zero_totals(*problem, state)
-    return Carry(state, totals, jax.tree.map(lambda x: jnp.zeros(num_logs, x.dtype), totals))
+class Clock(NamedTuple):
+    """The iterations that one call trains for."""
+
+    span: Any  # [3]: the first iteration, the one to stop before, and the first one's row.
+    row_ends: Any  # [num_logs]
+
+    @classmethod
+    def between(cls, start: int, stop: int, row_ends: np.ndarray) -> Clock:
+        """From the iteration `start` up to `stop`."""
+        row = np.searchsorted(row_ends, start, "right")
+        return cls(np.array([start, stop, row], np.int32), row_ends)
+
+    def halves(self) -> list[Clock]:
+        """The same iterations as two calls; none if there is only one iteration."""
+        start, stop, _ = self.span.tolist()
+        spans = (start, (start + stop) // 2), ((start + stop) // 2, stop)
+        return [self.between(*span, self.row_ends) for span in spans if stop - start > 1]
 
 
-def _train(problem: Problem, carry: Carry, clock: tuple[Array, Array]) -> Carry:
+def _start(problem: Problem, seed: Array, total_steps: Array, *, like: Carry) -> Carry:
+    state = loop.begin(*problem, seed, total_steps, keys.is_key(like.state.seed))
+    return Carry(state, *trees.zeros_like((like.pending, like.log)), jnp.int32(INT32_MAX))
+
+
+def _train(problem: Problem, carry: Carry, clock: Clock) -> Carry:
     """Runs from one iteration to another. Where the calls are cut changes no bit."""
-    (start, stop, first_row), row_ends = clock
+    start, stop, first_row = clock.span
 
-    def segment(position: tuple[Carry, Array]) -> tuple[Carry, Array]:
-        (state, pending, log), row = position
-        room = _FLUSH_ITERATIONS - state.iteration % _FLUSH_ITERATIONS
-        to_flush = jnp.minimum(room, take(row_ends, row) - state.iteration)
-        count = jnp.minimum(to_flush, stop - state.iteration)
+    def train_row(position: tuple[Carry, Array]) -> tuple[Carry, Array]:
+        (state, pending, log, diverged_row), row = position
+        row_end = take(clock.row_ends, row)
+        count = jnp.minimum(row_end, stop) - state.iteration
         state, pending = loop.advance(*problem, state, count, pending)
-        flush = count == to_flush
-        log = jax.tree.map(
-            lambda sums, x: put(sums, take(sums, row) + jnp.where(flush, x, 0), row), log, pending
+        is_whole = state.iteration == row_end
+        whole = trees.select(is_whole, pending, trees.zeros_like(pending))._replace(residues=())
+        log = jax.tree.map(lambda sums, x: put(sums, take(sums, row) + x, row), log, whole)
+        # Reading a large table takes long, so only a metric that is not finite is cause to look.
+        is_sound = jax.lax.cond(
+            trees.all_finite(whole.metrics),
+            lambda: True,
+            lambda: trees.all_finite(problem[0].weights(state.agent)),
         )
-        pending = trees.select(flush, trees.zeros_like(pending), pending)
-        return Carry(state, pending, log), row + (state.iteration == take(row_ends, row))
+        diverged_row = jnp.minimum(diverged_row, jnp.where(is_sound, INT32_MAX, row))
+        pending = trees.select(is_whole, trees.zeros_like(pending), pending)
+        return Carry(state, pending, log, diverged_row), row + is_whole
 
     # The host's clock is not vmapped, so conditions on it stay real branches.
-    carry = carry._replace(state=carry.state._replace(iteration=start))
-    return jax.lax.while_loop(lambda p: p[0].state.iteration < stop, segment, (carry, first_row))[0]
+    first = carry._replace(state=carry.state._replace(iteration=start)), first_row
+    return jax.lax.while_loop(lambda at: at[0].state.iteration < stop, train_row, first)[0]
 
 
-def _score(
-    problem: Problem, run: tuple[PyTree, Array], iteration: Array, *, episodes: int
-) -> tuple[Array, Array]:
-    """The mean return, and whether it and the parameters are finite."""
-    params, seed = run
-    key = keys.make(seed, keys.Stream.EVALUATE, iteration)
-    mean_return = evaluate(*problem, params, key, episodes).mean()
-    return mean_return, trees.all_finite((mean_return, params))
+def _begin_evaluation(
+    problem: Problem, state: loop.LoopState, iteration: Array, *, episodes: int
+) -> tuple[Evaluation, Array]:
+    """The episodes, and whether the weights are finite. If they are not, nothing is played."""
+    key = keys.make(state.seed, keys.Stream.EVALUATE, iteration)
+    begun = evaluation.begin(*problem, key, episodes)
+    is_sound = trees.all_finite(problem[0].weights(state.agent))
+    return begun._replace(done=begun.done | ~is_sound), is_sound
+
+
+def _evaluate(problem: Problem, run: tuple[PyTree, Evaluation], until: Array) -> Evaluation:
+    return evaluation.play(*problem, *run, until)
 
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
-    """All that compiling depends on. Seeds and traced values are not part of it."""
+    """All that tracing depends on. Seeds and traced values are not part of it."""
 
     structure: Any  # The treedef of (agent, env), which holds their static fields.
     leaves: tuple[jax.ShapeDtypeStruct, ...]
     num_logs: int
     eval_episodes: int
+    revision: int  # Of the code, which may have changed since the last sweep.
+    debugging: str | None
 
     @property
     def problem(self) -> Problem:
@@ -86,16 +115,19 @@ class Signature:
 @functools.lru_cache(maxsize=64)
 def abstract_carry(signature: Signature) -> Carry:
     """The shapes of one run's state, found without compiling or allocating."""
-    start = functools.partial(_start, num_logs=signature.num_logs)
-    return jax.eval_shape(start, signature.problem, _spec(jnp.uint32), _spec(jnp.int32))
+    with tracing.afresh(signature.revision):
+        state, totals = loop.shapes(*signature.problem)
+    log = jax.tree.map(lambda x: _spec(x.dtype, (signature.num_logs,)), totals)
+    return Carry(state, totals, log._replace(residues=()), _spec(jnp.int32))
 
 
 class Programs(NamedTuple):
     """Each takes the problem, then what each run has of its own, then what the runs share."""
 
-    start: Callable[..., Carry]
     train: Callable[..., Carry]
-    score: Callable[..., tuple[Array, Array]]
+    start: Callable[..., Carry]
+    begin_evaluation: Callable[..., tuple[Evaluation, Array]]
+    evaluate: Callable[..., Evaluation]
 
 
 @functools.lru_cache(maxsize=64)
@@ -106,47 +138,55 @@ def compile_programs(
 
     A width above one is vmapped, and adds a leading axis to all that differs between runs.
     """
-    runs = (width,) if width > 1 else ()
+    carry, runs = abstract_carry(signature), (width,) if width > 1 else ()
+    functions = Programs(
+        _train,
+        functools.partial(_start, like=carry),
+        functools.partial(_begin_evaluation, episodes=signature.eval_episodes),
+        _evaluate,
+    )
+    begin_one = functions.begin_evaluation
+    if runs:
+        axes = jax.tree.unflatten(signature.structure, [0 if s else None for s in swept])
+        functions = Programs(*(jax.vmap(function, (axes, 0, None)) for function in functions))
+    if signature.debugging == "jax_disable_jit":
+        return functions
     sharding = jax.sharding.make_single_device_sharding(device)
 
     def placed(leading: tuple[int, ...], tree: PyTree) -> PyTree:
         return jax.tree.map(lambda x: _spec(x.dtype, leading + x.shape, sharding), tree)
 
-    def trace(function: Callable[..., Any], own: PyTree, shared: PyTree, donate: Any = ()) -> Any:
-        if runs:
-            axes = jax.tree.unflatten(signature.structure, [0 if s else None for s in swept])
-            function = jax.vmap(function, (axes, 0, None))
+    def prepare(function: Any, own: PyTree, shared: PyTree, donate: Any = ()) -> Callable[[], Any]:
         leaves = [placed(runs * s, leaf) for leaf, s in zip(signature.leaves, swept, strict=True)]
         problem = jax.tree.unflatten(signature.structure, leaves)
         jitted = jax.jit(function, donate_argnums=donate, out_shardings=sharding)
-        return jitted.trace(problem, placed(runs, own), placed((), shared))
+        traced = jitted.trace(problem, placed(runs, own), placed((), shared))
+        return compile_later(traced, device, width * memory.taken_by(carry.state.agent.params))
 
-    carry, seed, count = abstract_carry(signature), _spec(jnp.uint32), _spec(jnp.int32)
-    clock = _spec(jnp.int32, (3,)), _spec(jnp.int32, (signature.num_logs,))
-    start = functools.partial(_start, num_logs=signature.num_logs)
-    is_single_cpu_run = device.platform == "cpu" and not runs
-    train = functools.partial(fusing.fused, _train) if is_single_cpu_run else _train
-    score = functools.partial(_score, episodes=signature.eval_episodes)
+    def jobs() -> Iterator[Callable[[], Any]]:
+        """One program compiles while the next is traced."""
+        count = _spec(jnp.int32)
+        clock = Clock(_spec(jnp.int32, (3,)), _spec(jnp.int32, (signature.num_logs,)))
+        is_single_cpu_run = device.platform == "cpu" and not runs
+        train = functools.partial(fusing.fused, _train) if is_single_cpu_run else functions.train
+        yield prepare(train, carry, clock, donate=() if signature.debugging else 1)
+        yield prepare(functions.start, _spec(jnp.uint32), count)
+        yield prepare(functions.begin_evaluation, carry.state, count)
+        begun, _ = jax.eval_shape(begin_one, signature.problem, carry.state, count)
+        yield prepare(functions.evaluate, (carry.state.agent.params, begun), count)
 
-    parameter_bytes = width * memory.taken_by(carry.state.agent.params)
-
-    def submit(traced: Any) -> Any:
-        return pool.submit(compile_later(traced, device, parameter_bytes))
-
-    with ThreadPoolExecutor() as pool:  # One program compiles while the next is traced.
-        jobs = {
-            "train": submit(trace(train, carry, clock, donate=1)),
-            "start": submit(trace(start, seed, count)),
-            "score": submit(trace(score, (carry.state.agent.params, seed), count)),
-        }
-    compiled = {name: job.result() for name, job in jobs.items()}
-    scratch = max(program.memory_analysis().temp_size_in_bytes for program in compiled.values())
+    with tracing.afresh(signature.revision):
+        compiled = workers.run(jobs())
+    scratch = max(program.memory_analysis().temp_size_in_bytes for program in compiled)
     memory.require(
-        f"{'one run' if width == 1 else 'a block'}'s scratch space",
-        scratch,
-        memory.of_device(device),
+        f"{'one run' if width == 1 else 'a block'} with its scratch space",
+        width * memory.taken_by(carry) + scratch,
+        memory.free_on(device),
     )
-    return Programs(**compiled)
+    if signature.debugging:
+        halves = Clock.halves, None, None, None
+        compiled = list(map(debugging.watching_for_nans, compiled, functions, halves, strict=True))
+    return Programs(*compiled)
 
 
 def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> jax.ShapeDtypeStruct:

@@ -28,6 +28,7 @@ class RunResult:
     params: PyTree = dataclasses.field(default=None, repr=False)  # None if there are none.
     agent: Any = dataclasses.field(default=None, repr=False)
     env: Any = dataclasses.field(default=None, repr=False)
+    cause: str | None = None  # What diverged, if the run did.
 
     @functools.cached_property
     def policy(self) -> Callable[..., Any]:
@@ -42,6 +43,7 @@ class RunResult:
         """The parameters, or an error that says why there are none."""
         if self.params is None:
             cause = "it diverged" if self.status == "diverged" else "none were saved or read"
+            cause += f" ({self.cause})" if self.cause else ""
             raise InputError(f"the run of seed {self.seed} has no parameters: {cause}")
         return self.params
 

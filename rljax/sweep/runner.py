@@ -1,28 +1,27 @@
 """The host loop: it moves every block of a wave forward in short chunks, a thread to a core."""
 
 import contextlib
+import functools
 import itertools
+import operator
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
-from rljax import host
-from rljax.sweep import layout, team
+from rljax import host, workers
+from rljax.sweep import debugging, layout, pace, team
 from rljax.sweep.block import Block, make_blocks
 from rljax.sweep.grid import Grid, Run
-from rljax.sweep.groups import group_variants, logging_steps
-from rljax.sweep.history import History, Table
+from rljax.sweep.groups import Group, group_variants, logging_steps
+from rljax.sweep.history import CAUSES, History, Table
 from rljax.sweep.options import Budget, Resources
 from rljax.sweep.results import Report, Result, RunResult
 from rljax.types import PyTree
 
-# A chunk is short enough to answer Ctrl-C, and long enough to hide the cost of its calls.
-_CHUNK_SECONDS, _CHUNK_SECONDS_PER_BLOCK = 0.25, 0.005
-_FIRST_CHUNK_STEPS, _MAX_CHUNK_GROWTH = 500, 8
+_FIRST_CHUNK_STEPS = 500
 
 
 class Runner:
@@ -34,7 +33,7 @@ class Runner:
         self._log_steps = logging_steps(grid.variants, budget)
         count = len(self._log_steps)
         evals = min(budget.num_evals, count)
-        self._eval_steps = self._log_steps[np.arange(1, evals + 1) * count // evals - 1]
+        self._eval_rows = np.arange(1, evals + 1) * count // evals - 1
         with self._timing("compile"):
             self.groups = group_variants(grid.variants, self._log_steps, budget.eval_episodes)
         distinct = dict.fromkeys(self.groups.values())
@@ -67,25 +66,30 @@ class Runner:
         with self._timing("compile"):
             self.blocks = list(make_blocks(runs, self.groups, self.layout, num_seeds))
 
-    def chunks(self) -> Iterator[Report]:
-        """Trains to the end. At each report, the state is whole and can be saved."""
+    def chunks(self) -> Iterator[Report | None]:
+        """Trains to the end, with a report after each chunk, and None within a long evaluation.
+
+        At either, the state is whole and can be saved.
+        """
         length = _FIRST_CHUNK_STEPS
         while not self.done:
             if not self.steps:
                 self.load_wave()
                 with self._timing("train"):
                     self._each(self.blocks, lambda block: block.start(self.budget.total_steps))
-            start, started = self.steps, time.perf_counter()
-            next_eval = int(self._eval_steps[np.searchsorted(self._eval_steps, start, "right")])
-            rows = self._train(min(start + length, next_eval))
-            aim = max(_CHUNK_SECONDS, _CHUNK_SECONDS_PER_BLOCK * len(self.blocks))
-            fitting = (self.steps - start) * aim / (time.perf_counter() - started)
+            # A row is recorded only with its evaluation, so one that a signal cut short is redone.
+            first_row = int(self.history.rows[self.wave].max())
+            eval_row = self._eval_rows[np.searchsorted(self._eval_rows, first_row)]
+            start, stop = self.steps, min(self.steps + length, int(self._log_steps[eval_row]))
+            rows = slice(first_row, int(np.searchsorted(self._log_steps, stop, "right")))
+            blocks, aim = self._live_blocks(), pace.chunk_seconds(len(self.blocks))
             with self._timing("train"):  # Waiting for the slowest process is part of it.
-                length = min(team.exchange(max(1, int(min(fitting, length * _MAX_CHUNK_GROWTH)))))
-            if self.steps == next_eval:
-                self._evaluate(rows.stop - 1)
-            own = np.concatenate([np.arange(0), *(block.numbers for block in self.blocks)])
-            self.history.share(own, rows)
+                started = time.perf_counter()
+                logs = self._train(blocks, stop, rows)
+                length = pace.next_length(length, stop - start, time.perf_counter() - started, aim)
+                length = min(team.exchange(length))
+            scores = (yield from self._evaluate(blocks, aim)) if rows.stop > eval_row else []
+            self._record(logs, scores, rows)
             table = self.history.table(self.wave, rows)
             if self.steps == self.budget.total_steps or self.history.diverged[self.wave].all():
                 self._finish_wave()
@@ -103,35 +107,41 @@ class Runner:
         runs = [self._run_result(run) for run in self.grid.runs]
         return Result(runs, self.history.table(), dict(self.seconds))
 
-    def _train(self, stop: int) -> slice:
-        """Trains up to `stop` steps, and returns the rows of metrics that this completes."""
-        rows = slice(*np.searchsorted(self._log_steps, [self.steps, stop], "right"))
-        blocks = self._live_blocks()
+    def _train(self, blocks: list[Block], stop: int, rows: slice) -> dict[Group, list[Any]]:
+        """Trains up to `stop` steps. If that completes `rows`, it returns the blocks' logs."""
 
         def train(block: Block) -> Any:
             block.train(self.steps, stop)
-            return block.log() if rows.stop > rows.start else None
+            return (block.numbers, *block.log()) if rows.stop > rows.start else None
 
-        with self._timing("train"):
-            logs = self._each(blocks, train)
-            if rows.stop > rows.start:
-                for group in dict.fromkeys(block.group for block in blocks):
-                    alike = [
-                        (b.numbers, x)
-                        for b, x in zip(blocks, logs, strict=True)
-                        if b.group is group
-                    ]
-                    runs, log = _concatenate(alike)
-                    self.history.record(runs, group.row_ends * group.stride, log, rows)
+        logs: dict[Group, list[Any]] = {}
+        for block, log in zip(blocks, self._each(blocks, train), strict=True):
+            if log:
+                logs.setdefault(block.group, []).append(log)
         self.steps = stop
-        return rows
+        return logs
 
-    def _evaluate(self, row: int) -> None:
-        if blocks := self._live_blocks():
-            runs, *scores = _concatenate(
-                self._each(blocks, lambda b: (b.numbers, *b.score(self.steps)))
-            )
-            self.history.record_scores(runs, row, *scores)
+    def _evaluate(self, blocks: list[Block], seconds: float) -> Generator[None, None, list[Any]]:
+        """Returns the blocks' scores, and pauses after every so many `seconds`."""
+        scores = []
+        while True:
+            work = operator.methodcaller("evaluate", self.steps, time.perf_counter() + seconds)
+            outcomes = list(zip(blocks, self._each(blocks, work), strict=True))
+            scores += [(block.numbers, *outcome) for block, outcome in outcomes if outcome]
+            blocks = [block for block, outcome in outcomes if not outcome]
+            if not any(team.exchange(bool(blocks))):
+                return scores
+            yield
+
+    def _record(self, logs: dict[Group, list[Any]], scores: list[Any], rows: slice) -> None:
+        for group, alike in logs.items():
+            runs, log, diverged_row = _concatenate(alike)
+            self.history.record(runs, group.row_ends * group.stride, log, diverged_row, rows)
+        if scores:
+            runs, returns, is_sound = _concatenate(scores)
+            self.history.record_scores(runs, rows.stop - 1, returns, is_sound)
+        own = np.concatenate([np.arange(0), *(block.numbers for block in self.blocks)])
+        self.history.share(own, rows)
 
     def _finish_wave(self) -> None:
         pairs = (pair for block in self._live_blocks() for pair in block.params())
@@ -150,8 +160,10 @@ class Runner:
     def _each(self, blocks: list[Block], work: Callable[[Block], Any]) -> list[Any]:
         # XLA releases the GIL, so threads fill every core with no change to JAX's settings.
         threads = max(layout.count_cores(), jax.local_device_count())
-        with host.original_errors(), ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work, blocks))
+        with host.original_errors():
+            if debugging.mode():  # A debugger, and JAX's switches, follow only this thread.
+                return list(map(work, blocks))
+            return workers.run((functools.partial(work, block) for block in blocks), threads)
 
     def _run_result(self, run: Run) -> RunResult:
         number, variant = run.number, run.variant
@@ -167,6 +179,7 @@ class Runner:
             params=self.final_params.get(number),
             agent=variant.agent,
             env=variant.env,
+            cause=CAUSES[self.history.causes[number]],
         )
 
     @contextlib.contextmanager

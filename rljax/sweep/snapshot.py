@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from rljax import keys, migrations
+from rljax import files, keys, migrations
 from rljax.errors import InputError
 from rljax.sweep.layout import SHARE_FOR_STATES, Layout
 from rljax.sweep.runner import Runner
 from rljax.types import PyTree
 
-type Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, Any]  # NumPy's, or `files.LargeArray`s.
 
 STATUS_ARRAYS = frozenset({"position", "diverged"})  # All that `read_statuses` needs.
 
@@ -31,11 +32,12 @@ def capture_blocks(runner: Runner) -> dict[str, Any]:
 
 def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> None:
     """Puts a new runner where a captured one was. `read` takes a test of the arrays' names."""
-    arrays = read(lambda name: not name.startswith("blocks/"))
+    arrays = read(lambda name: not is_about_blocks(name))
     saved = {name: _read(arrays, name, like) for name, like in _bookkeeping(runner).items()}
     history = runner.history
     history.columns.update(saved["metrics"])  # In place, since JAX sorts a dict's keys.
     history.rows, history.diverged = saved["rows"], saved["diverged"]
+    history.causes = saved["causes"]
     runner.first_run, runner.steps, *layout = saved["position"].tolist()
     runner.layout = _kept_layout(runner, Layout(*layout))
     runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
@@ -47,8 +49,14 @@ def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> 
         own = {f"blocks/{block.index}" for block in runner.blocks}
         arrays = read(lambda name: "/".join(name.split("/")[:2]) in own)
     for block in runner.blocks:
-        carry = _read(arrays, f"blocks/{block.index}", block.group.carry, block.leading_shape)
+        with jax.default_device(block.device):
+            carry = _read(arrays, f"blocks/{block.index}", block.group.carry, block.leading_shape)
         block.carry = jax.device_put(carry, block.device)
+
+
+def is_about_blocks(name: str) -> bool:
+    """Whether the array of this name is part of the state of runs that are under way."""
+    return name.startswith("blocks/")
 
 
 def is_about_params(name: str) -> bool:
@@ -88,6 +96,7 @@ def _bookkeeping(runner: Runner) -> dict[str, PyTree]:
         "metrics": runner.history.columns,
         "rows": runner.history.rows,
         "diverged": runner.history.diverged,
+        "causes": runner.history.causes,
     }
 
 
@@ -109,7 +118,18 @@ def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = 
             raise InputError(
                 f"the checkpoint does not fit this agent: {name} is missing or differs"
             )
-        array = array.view(raw.dtype)  # NumPy's format saves bfloat16 as plain bytes.
+        # NumPy's format saves bfloat16 as plain bytes, hence the views.
+        if isinstance(array, files.LargeArray):
+            array, pieces = jnp.zeros(shape, raw.dtype), array.pieces()
+            for row, piece in pieces:
+                array = _write_rows(array, piece.view(raw.dtype), row).block_until_ready()
+        else:
+            array = array.view(raw.dtype)
         return jax.random.wrap_key_data(array, dtype=leaf.dtype) if keys.is_key(leaf) else array
 
     return jax.tree.map_with_path(read, like)
+
+
+@jax.jit(donate_argnums=0)
+def _write_rows(array: jax.Array, rows: jax.Array, first: int) -> jax.Array:
+    return jax.lax.dynamic_update_slice_in_dim(array, rows, first, 0)

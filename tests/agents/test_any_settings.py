@@ -36,20 +36,32 @@ def requests(draw):
     return kind, changes, draw(st.sampled_from(ENVS))
 
 
-def works_or_names_the_cause(kind, changes, env):
+def refusal(kind, changes, env):
+    """The error's text, or None if a whole run traces."""
     try:
         grid = Grid(kind(**changes), rljax.envs.make(env), [0], {})
         params = Runner(grid, Budget(1000), Resources()).params_shapes(0)
     except rljax.InputError as error:
-        causes = [*settings_of(kind), kind.__name__, "memory", "total_steps", "observations"]
-        return bool(re.search("|".join(cause.rstrip("_") for cause in causes), str(error)))
+        return str(error)
     scores = jax.eval_shape(
         lambda p: rljax.evaluate(grid.agent, grid.env, p, jax.random.key(0), 2), params
     )
-    return scores.shape == (2,)
+    assert scores.shape == (2,)
+    return None
+
+
+def is_huge(value):
+    return isinstance(value, int | tuple) and np.max(value, initial=0) >= 10**5
 
 
 @settings(max_examples=60)
 @given(requests())
-def test_settings_work_or_are_refused_by_name(request_):
-    assert works_or_names_the_cause(*request_)
+def test_settings_work_or_are_refused_by_the_name_of_one_that_was_changed(request_):
+    kind, changes, env = request_
+    message = refusal(kind, changes, env)
+    assert (
+        message is None
+        or any(re.search(rf"\b{name.rstrip('_')}_?\b", message) for name in changes)
+        or ("GB of memory" in message and any(map(is_huge, changes.values())))
+        or message == refusal(kind, {}, env)  # The agent does not fit the environment.
+    ), message

@@ -1,4 +1,4 @@
-"""What every agent promises."""
+"""What every agent promises. Its runs are compiled as a user's are."""
 
 import functools
 
@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax import agents
+from rljax import agents, evaluation
 from rljax.envs import make
 from rljax.io import plots
-from rljax.sweep import programs
 from tests.helpers import (
     SMALL,
     SMALL_DQN,
@@ -21,7 +20,7 @@ from tests.helpers import (
     stop_after,
 )
 
-pytestmark = pytest.mark.usefixtures("rough_compiling")
+pytestmark = pytest.mark.usefixtures("unchanged_code")
 
 TABULAR = {
     agents.QLearning: "Taxi",
@@ -141,10 +140,13 @@ def test_five_stops_and_resumes_equal_an_unbroken_run_and_load(case, tmp_path, m
 
 
 @every_agent
-def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch):
+def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch, request):
     single = reference(case).metrics
+    request.getfixturevalue("rough_compiling")
     # Evaluations are not compared, and would take a quarter of the compiling.
-    monkeypatch.setattr(programs, "_score", lambda *_, **__: (np.float32(0), np.True_))
+    monkeypatch.setattr(
+        evaluation, "play", lambda *args: args[3]._replace(done=args[3].done | True)
+    )
     vmapped = train(case, vmap_width=3, eval_episodes=1).metrics
     assert len(vmapped["step"]) == 40
     for name, column in single.items():  # Rounding differs, so later rows may drift apart.

@@ -114,6 +114,10 @@ class OffPolicy(MultiStep, Neural):
         learners = Learners(actor, critics, tuple(critic.params for critic in critics))
         return State(learners, Experience.empty(env, self.buffer_size, self.num_envs, self.n_step))
 
+    def weights(self, state: State) -> PyTree:
+        """The critics count too. A ReLU can keep their NaN from ever reaching the actor."""
+        return state.params, [critic.params for critic in state.learners.critics]
+
     def initial_memory(self, context: Context) -> Noise:
         """An episode's first noise is all fresh."""
         return Noise(jnp.zeros(self.actions(context.env).size, jnp.float32), jnp.float32(1))

@@ -1,15 +1,15 @@
-"""Q-learning on Taxi as a numba loop on one core: python -m benchmarks.peers.taxi_loops.
+"""Q-learning on Taxi as a numba loop on one core: python -m benchmarks.peers.numba_loops.
 
 It prints its seconds of compiling, and its steps a second. It breaks ties at random, and truncates
 episodes at 200 steps, as rljax does.
 """
 
 import time
+from typing import Any
 
+import gymnasium
 import numba
 import numpy as np
-
-import rljax
 
 SEEDS, STEPS = 256, 1_000_000
 ALPHA, GAMMA, EPSILON = 0.5, 0.99, 0.1
@@ -54,15 +54,16 @@ def _compiled_run(
 
 
 def main() -> None:
-    """Runs every seed in turn, on the table of transitions."""
-    table = rljax.envs.Taxi().table
-    columns = table.next_state, table.reward, table.terminated
-    after, reward, ends = (column.reshape(table.shape) for column in columns)
+    """Runs every seed in turn, on Gymnasium's table of transitions."""
+    taxi: Any = gymnasium.make("Taxi-v4").unwrapped
+    outcomes = np.array([[outcome for (outcome,) in row.values()] for row in taxi.P.values()])
+    after, reward, ends = (outcomes[..., i].astype(kind) for i, kind in enumerate("if?", 1))
+    starts = np.flatnonzero(taxi.initial_state_distrib)
     started = time.perf_counter()
-    _compiled_run(0, 1, after, reward, ends, table.starts)
+    _compiled_run(0, 1, after, reward, ends, starts)
     ready = time.perf_counter()
     for seed in range(SEEDS):
-        _compiled_run(seed, STEPS, after, reward, ends, table.starts)
+        _compiled_run(seed, STEPS, after, reward, ends, starts)
     print(ready - started, SEEDS * STEPS / (time.perf_counter() - ready))
 
 

@@ -1,0 +1,56 @@
+"""The named optimizers, which step short arrays as one vector, against plain optax."""
+
+import chex
+import jax
+import numpy as np
+import optax
+import pytest
+
+from rljax import optimizers
+
+SHAPES = {
+    "short and long": {
+        "a": (3, 5),
+        "b": {"long": (100, 90), "scalar": ()},
+        "c": (7,),
+        "d": (8192,),
+    },
+    "all long": {"a": (128, 64)},
+    "one number": (),
+}
+
+
+def draw(rng, shapes):
+    if isinstance(shapes, dict):
+        return {name: draw(rng, shape) for name, shape in shapes.items()}
+    return rng.standard_normal(shapes, np.float32)
+
+
+def descend(optimizer, params, gradients):
+    def step(carry, gradient):
+        updates, state = optimizer.update(gradient, carry[1], carry[0])
+        return (optax.apply_updates(carry[0], updates), state), None
+
+    return jax.lax.scan(step, (params, optimizer.init(params)), gradients)[0][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "max_norm", "tree"),
+    [
+        *((name, 0.5, "short and long") for name in optimizers.OPTIMIZERS),
+        *(("adam", None, tree) for tree in SHAPES),
+    ],
+)
+def test_packing_changes_no_step(name, max_norm, tree):
+    rng = np.random.default_rng(0)
+    params = draw(rng, SHAPES[tree])
+    # RAdam's first five steps are plain momentum.
+    gradients = jax.tree.map(lambda *x: np.stack(x), *(draw(rng, SHAPES[tree]) for _ in range(9)))
+    clip = [optax.clip_by_global_norm(max_norm)] if max_norm else []
+    plain = optax.chain(*clip, getattr(optax, name)(0.1))
+
+    def change(optimizer):
+        return jax.tree.map(np.subtract, descend(optimizer, params, gradients), params)
+
+    packed = optimizers.build(name, 0.1, max_norm)
+    chex.assert_trees_all_close(change(packed), change(plain), rtol=1e-4, atol=1e-6)
