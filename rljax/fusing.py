@@ -31,15 +31,10 @@ _SIMPLE = frozenset(
 )
 
 
-def is_one_kernel(jaxpr: Any) -> bool:
-    """Whether `fused` has made one kernel of a program."""
-    return primitives(jaxpr) - _SIMPLE == {"xla_metadata_value"}
-
-
-def primitives(jaxpr: Any) -> set[str]:
+def _primitives(jaxpr: Any) -> set[str]:
     """The names of a program's operations, at any depth."""
     names = {equation.primitive.name for equation in jaxpr.eqns}
-    return names.union(*map(primitives, core.subjaxprs(jaxpr)))
+    return names.union(*map(_primitives, core.subjaxprs(jaxpr)))
 
 
 def fused[T](function: Callable[..., T], *args: Any) -> T:
@@ -53,7 +48,7 @@ def fused[T](function: Callable[..., T], *args: Any) -> T:
         return function(*args), sum(map(_first_number, jax.tree.leaves(args)), jnp.float32(0))
 
     outputs = kernel(*args)
-    if primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
+    if _primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
         outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
         outputs = jax.lax.optimization_barrier(outputs)
     return outputs[0]

@@ -8,7 +8,6 @@ from jax.typing import ArrayLike
 from rljax import keys
 
 _WORD_BITS = 32
-_FEW_ACTIONS = 32  # For no more, a sum under a mask is faster than `cumsum`.
 
 
 def mask_values(q: Array, mask: Array | None) -> Array:
@@ -49,11 +48,8 @@ def epsilon_greedy(key: Array, q: Array, epsilon: ArrayLike, mask: Array | None 
 
 def draw(key: Array, probs: Array) -> Array:
     """Draws actions, `[...]`, from probabilities `[..., A]`, but never one of probability zero."""
-    probs, count = probs.astype(jnp.float32), probs.shape[-1]  # Fewer bits would skew the draw.
-    if count <= _FEW_ACTIONS:
-        running = jnp.where(jnp.tri(count, dtype=bool), probs[..., None, :], 0).sum(-1)
-    else:
-        running = jnp.cumsum(probs, -1)
+    probs = probs.astype(jnp.float32)  # Fewer bits would skew the draw.
+    running = jnp.cumsum(probs, -1)
     threshold = jax.random.uniform(key, (*probs.shape[:-1], 1), probs.dtype) * running[..., -1:]
     # Should rounding leave every sum short of the threshold, the first possible action wins.
     return jnp.argmax((probs > 0) * (1 + (running >= threshold)), -1).astype(jnp.int32)

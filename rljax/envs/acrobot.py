@@ -5,8 +5,9 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.numpy import cos, sin
 
-from rljax.angles import cos, sin, wrap
+from rljax.envs.angles import wrap
 from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete

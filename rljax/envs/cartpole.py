@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import angles
 from rljax.envs.timed import TimedEnvironment
 from rljax.settings import POSITIVE, setting
 from rljax.spaces import Box, Discrete
@@ -44,7 +43,7 @@ class CartPole(TimedEnvironment):
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, float, Array]:
         """One Euler step."""
         _, velocity, angle, spin = world
-        sin, cos = angles.sin(angle), angles.cos(angle)
+        sin, cos = jnp.sin(angle), jnp.cos(angle)
         mass, moment = self.cart_mass + self.pole_mass, self.pole_mass * self.half_length
         push = (jnp.where(action == 1, self.force, -self.force) + moment * spin**2 * sin) / mass
         inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / mass)

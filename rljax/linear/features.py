@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import angles
 from rljax.arrays import take
 from rljax.errors import InputError
 from rljax.spaces import Discrete, Space
@@ -185,7 +184,7 @@ class Fourier(_Basis):
         multiples = np.indices([self.order + 1] * dimensions(space), np.float32)
         terms = zip(coordinates(space, obs), multiples, strict=True)
         half_turns = jnp.asarray(sum(position * c.ravel() for position, c in terms))
-        return Active(None, angles.cos(jnp.pi * half_turns))
+        return Active(None, jnp.cos(jnp.pi * half_turns))
 
 
 class Polynomial(_Basis):

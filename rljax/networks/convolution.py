@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.networks.dense import ACTIVATIONS, Layers
-from rljax.networks.matrices import affine, along
+from rljax.networks.matrices import affine
 
 # Each layer's filters, kernel size and stride.
 type Shapes = tuple[tuple[int, int, int], ...]
@@ -81,8 +81,7 @@ def _as_convolution(
     layout = "NHWC" if axis else "CHWN"
     kernel, numbers = kernel.reshape(size, size, -1, len(bias)), (layout, "HWIO", layout)
     y = jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID", dimension_numbers=numbers)
-    y = _as_matrix(y, axis)
-    return y + along(axis, bias, y)
+    return _as_matrix(y, axis) + jnp.expand_dims(bias, 1 - axis)
 
 
 def _as_matrix(x: Array, axis: int) -> Array:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax.arrays import barrier, written_out
-from rljax.networks.matrices import affine, along, mean_feature
+from rljax.networks.matrices import affine
 
 _LONG_BATCH = 128
 
@@ -41,8 +41,8 @@ class Layers(nn.Module):
         """Layer norm (Ba et al., 2016) of features that already have mean zero."""
         scale = self.param(f"scale_{layer}", nn.initializers.ones, x.shape[axis])
         shift = self.param(f"shift_{layer}", nn.initializers.zeros, x.shape[axis])
-        x *= jax.lax.rsqrt(mean_feature(jnp.square(x), axis) + 1e-6)
-        return x * along(axis, scale, x) + along(axis, shift, x)
+        x *= jax.lax.rsqrt(jnp.square(x).mean(axis, keepdims=True) + 1e-6)
+        return x * jnp.expand_dims(scale, 1 - axis) + jnp.expand_dims(shift, 1 - axis)
 
 
 class MLP(Layers):
@@ -65,12 +65,12 @@ class MLP(Layers):
         x = x.reshape(len(x), -1).astype(jnp.result_type(x, 0.0))
         sizes = x.shape[1], *self.widths
         axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
-        x = x if axis else written_out(x.T)  # It is the left side of the kernel's gradient.
+        x = x if axis else x.T
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
             weights = self.weights(layer, inputs, width, gain=self.gain)
             y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)
             if self.layer_norm:
-                y = self.normalize(layer, y - mean_feature(y, axis), axis)
+                y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)
             x = ACTIVATIONS[self.activation](y) if self.activation else y
         if not self.activation:  # Or the loss's gradient is worked out again for each input.
             x = barrier(x)

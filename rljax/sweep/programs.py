@@ -161,7 +161,7 @@ def compile_programs(
         problem = jax.tree.unflatten(signature.structure, leaves)
         jitted = jax.jit(function, donate_argnums=donate, out_shardings=sharding)
         traced = jitted.trace(problem, placed(runs, own), placed((), shared))
-        return compile_later(traced, device, width * memory.taken_by(carry.state.agent.params))
+        return compile_later(traced, device)
 
     def jobs() -> Iterator[Callable[[], Any]]:
         """One program compiles while the next is traced."""

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax import angles
 from rljax.envs import TimedState
 
 
@@ -77,11 +76,3 @@ def test_first_observations_are_distributed_alike(name):
     levels = [0, 0.1, 0.5, 0.9, 1]
     gap = np.abs(np.quantile(obs, levels, axis=0) - np.quantile(expected, levels, axis=0))
     assert (gap <= 0.06 * np.ptp(expected, axis=0)).all()
-
-
-@pytest.mark.parametrize(("ours", "theirs"), [(angles.sin, np.sin), (angles.cos, np.cos)])
-def test_the_vectorized_sine_and_cosine_are_accurate(ours, theirs):
-    x = np.linspace(-1000, 1000, 1_000_001, dtype=np.float32)
-    np.testing.assert_allclose(jax.jit(ours)(x), theirs(np.float64(x)), atol=3e-7, rtol=0)
-    slopes = jax.jit(jax.vmap(jax.grad(ours)))(x)
-    np.testing.assert_allclose(slopes, theirs(np.float64(x) + np.pi / 2), atol=1e-3)
