@@ -18,10 +18,30 @@ from rljax.mdp.table import Table
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
+type _Rows = dict[int, list[str]]  # The cells of each line, by its number.
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+
+class _Sheet(NamedTuple):
+    """One reading of a file. It holds text, which is empty where a cell or a label is missing."""
+
+    cells: np.ndarray  # [R, C]
+    names: np.ndarray  # [R]; the rows' labels.
+    columns: np.ndarray  # [C]; the columns' labels.
+
+    def flipped(self) -> _Sheet:
+        return _Sheet(self.cells.T, self.columns, self.names)
+
+    def used_rows(self) -> np.ndarray:
+        return (self.cells != "").any(1) | (self.names != "")
+
+    def with_header(self) -> _Sheet:
+        """Reads the first row as labels."""
+        top = self.used_rows().argmax()
+        return _Sheet(self.cells[top + 1 :], self.names[top + 1 :], self.cells[top])
+
+    def with_names(self) -> _Sheet:
+        """Reads the first column as labels."""
+        return self.flipped().with_header().flipped()
 
 
 def read_csv(path: str | Path) -> Table:
@@ -33,23 +53,17 @@ def read_csv(path: str | Path) -> Table:
     delimiter = _find_delimiter(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [_Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
+        rows = {reader.line_num: list(map(str.strip, cells)) for cells in reader}
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from None
-    header, body = _split_header([row for row in rows if len(row.cells) > 1 or any(row.cells)])
-    lines, cells = np.array([row.line for row in body]), _rectangle(body)
-    columns, names, lines, cells = _split_labels(header, lines, cells)
-    rewards = _without_blanks(_numbers(cells, lines, delimiter), columns, names)
-    columns, names = ([label for label in labels if label] for labels in (columns, names))
-    for labels in filter(None, (columns, names)):
-        if len(set(labels)) != len(rewards):
-            raise InputError(f"its {len(rewards)} states need a different label each: {labels}")
-    if names and set(columns) == set(names):
-        rewards = rewards[:, [columns.index(name) for name in names]]
-    elif set(columns) & set(names) and not (_counts_up(columns) and _counts_up(names)):
-        odd = sorted(set(columns) ^ set(names))
-        raise InputError(f"the labels {odd} are each on only a row or only a column")
-    return from_reward_matrix(rewards, names or columns)
+    rows = _below_titles({line: row for line, row in rows.items() if len(row) > 1 or any(row)})
+    sheet = _find_labels(_rectangle(rows))
+    values = _numbers(sheet.cells, rows, delimiter)
+    if (square := _without_gaps(sheet)) is None:
+        raise InputError(_why_not_square(sheet))
+    rewards = np.fromiter(map(values.get, square.cells.flat), float).reshape(square.cells.shape)
+    names, columns = _labels(square.names), _labels(square.columns)
+    return from_reward_matrix(rewards[:, _order(names, columns, len(rewards))], names or columns)
 
 
 def _find_delimiter(text: str) -> str:
@@ -58,143 +72,178 @@ def _find_delimiter(text: str) -> str:
     return next((m for m in ";\t" if 2 * sum(m in line for line in lines) > len(lines)), ",")
 
 
-def _is_text(cell: str) -> bool:
-    return bool(cell) and not _NUMBER.fullmatch(cell)
-
-
-def _split_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
-    """Drops the titles, and returns any row of text labels and the rows below it."""
-    numeric = (any(map(_NUMBER.fullmatch, row.cells)) for row in rows)
-    first = next((index for index, holds_number in enumerate(numeric) if holds_number), None)
+def _below_titles(rows: _Rows) -> _Rows:
+    """The rows from a header of words on or, if there is none, those after the last title."""
+    first = next((line for line, row in rows.items() if any(map(_NUMBER.fullmatch, row))), None)
     if first is None:
         raise InputError("it holds no numbers; separate cells by commas, semicolons or tabs")
-    width = len(rows[first].cells)
-    for index in reversed(range(first)):
-        filled = [cell for cell in rows[index].cells if cell]
-        if len(filled) > 1 and 2 * len(filled) >= width:
-            return rows[index].cells, rows[index + 1 :]
-    titles = [index for index in range(first) if any(rows[index].cells)]
-    return [], rows[max(titles, default=-1) + 1 :]
+    words = {line: sum(map(bool, row)) for line, row in rows.items() if line < first and any(row)}
+    headers = [line for line, count in words.items() if count > 1 and 2 * count >= len(rows[first])]
+    start = max(headers, default=max(words, default=0) + 1)
+    if headers and len(rows[start]) == len(rows[first]) - 1:
+        rows = rows | {start: ["", *rows[start]]}  # R writes no cell above the rows' labels.
+    return {line: row for line, row in rows.items() if line >= start}
 
 
-def _rectangle(rows: list[_Row]) -> np.ndarray:
-    filled = [row for row in rows if any(row.cells)]
-    ((width, _),) = collections.Counter(len(row.cells) for row in filled).most_common(1)
-    for row in filled:
-        if len(row.cells) != width:
-            raise InputError(
-                f"the row on line {row.line} has {len(row.cells)} cells, and others have {width}"
-            )
-    return np.array([row.cells if any(row.cells) else [""] * width for row in rows], object)
+def _rectangle(rows: _Rows) -> np.ndarray:
+    widths = {line: len(row) for line, row in rows.items() if any(row)}
+    ((width, _),) = collections.Counter(widths.values()).most_common(1)
+    for line, count in widths.items():
+        if count != width:
+            raise InputError(f"the row on line {line} has {count} cells, and others have {width}")
+    return np.array([row if any(row) else [""] * width for row in rows.values()], object)
+
+
+def _plain(cell: str) -> str:
+    """A whole number without the decimals that a sheet's number format may have added."""
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", cell)
 
 
 def _labels(cells: Iterable[str]) -> list[str]:
-    """Without the decimals that a sheet's number format may have added."""
-    return [re.sub(r"^(\d+)[.,]0*$", r"\1", cell) for cell in cells]
+    return [_plain(cell) for cell in cells if cell]
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not _NUMBER.fullmatch(cell)
 
 
 def _counts_up(labels: list[str]) -> bool:
-    labels = [label for label in _labels(labels) if label]
     return any(labels == [str(first + i) for i in range(len(labels))] for first in (0, 1))
 
 
-def _split_labels(
-    header: list[str], lines: np.ndarray, cells: np.ndarray
-) -> tuple[list[str], list[str], np.ndarray, np.ndarray]:
-    """Returns the columns' and the rows' labels, if any, and the lines and cells that remain."""
-    filled = cells != ""
-    top, left = filled.any(1).argmax(), filled.any(0).argmax()
-    corner, across, down = (
-        cells[top, left],
-        list(cells[top, left + 1 :]),
-        list(cells[top + 1 :, left]),
-    )
-    height, width = filled.any(1).sum(), filled.any(0).sum()
-    side = [cell for cell in (corner, *down) if cell]
-    has_side = 2 * sum(map(_is_text, side)) > len(side)
-    if header:
-        is_wide = len([label for label in header if label]) - height in (0, 1) and width > height
-        has_top, has_side = False, has_side or (is_wide and _counts_up(side))
-    elif _are_numbered_labels(cells[top:, left:], lines[top]):
-        has_top = has_side = True
-    elif has_side:
-        has_top = not corner or (height == width and _counts_up(across))
-    else:
-        has_top = height == cells.shape[1] + 1 and _counts_up([corner, *across])
-        has_side = len(cells) + 1 == width and _counts_up(side)
-    if has_top:
-        header, lines, cells = list(cells[top]), lines[top + 1 :], cells[top + 1 :]
-    names = list(cells[:, left]) if has_side else []
-    cells = cells[:, left + 1 :] if has_side else cells
-    if header and len(header) - cells.shape[1] not in (0, has_side * (left + 1)):
-        raise InputError(f"the header has {len(header)} cells, for rows of {filled.shape[1]}")
-    return _labels(header[len(header) - cells.shape[1] :]), _labels(names), lines, cells
+def _could_be_labels(cells: np.ndarray) -> bool:
+    labels = _labels(cells)
+    return 0 < len(set(labels)) == len(labels) == len(cells) and all(map(str.isdigit, labels))
 
 
-def _are_numbered_labels(cells: np.ndarray, line: int) -> bool:
-    """Whether the first row and column, which may look like rewards, number the states."""
-    corner, edges = cells[0, 0], (cells[0, 1:], cells[1:, 0])
-    across, down = ([label for label in _labels(edge) if label] for edge in edges)
-    filled_rows = (cells[1:] != "").any(1).sum()
-    is_full = all(cells[0, 1 : len(across) + 1]) and len(across) == len(down) == filled_rows > 0
-    if _NUMBER.fullmatch(corner) or not is_full or not all(map(str.isdigit, across)):
+def _find_labels(cells: np.ndarray) -> _Sheet:
+    """Words are labels, and so is an edge that a word or an empty corner sets beside them."""
+    sheet = _Sheet(cells, *(np.full(size, "", object) for size in cells.shape))
+    both = sheet.with_header().with_names()
+    corner = cells[sheet.used_rows().argmax(), sheet.flipped().used_rows().argmax()]
+    across, down = _labels(both.columns), _labels(both.names)
+    has_header = not any(map(_NUMBER.fullmatch, [corner, *across]))
+    has_names = 2 * sum(map(_is_word, down)) > len(down)  # One word alone may be a typing error.
+    if has_header and has_names or (has_header or has_names) and not corner:
+        return both
+    if has_header or has_names:
+        return _one_numbered_edge(sheet.with_header() if has_header else sheet.with_names())
+    if _is_word(corner) and all(map(str.isdigit, across)):
+        return both
+    return both if not corner and _are_both_numbered(both) else _one_numbered_edge(sheet)
+
+
+def _are_both_numbered(both: _Sheet) -> bool:
+    """Whether the numbers beside and below an empty corner are labels."""
+    square = _without_gaps(both)
+    if square is None or not (_could_be_labels(square.names) and _could_be_labels(square.columns)):
         return False
-    if corner:  # A word there may also be the first of the rows' own labels.
-        return not any(map(_is_text, down))
-    alike = sorted(across) == sorted(down) == sorted(set(down))
+    cells, down, across = square.cells, _labels(square.names), _labels(square.columns)
+    alike = set(down) == set(across) and any(cells.flat)
+    counted = len(cells) > 1 and (_counts_up(across) or _counts_up(down))
     like_distances = not any(cells.diagonal()) and np.array_equal(cells, cells.T)
-    if alike and _counts_up(across) and not like_distances:
+    if alike and counted and (not like_distances or _stand_out(square.columns, cells)):
         return True
-    counted = len(down) > 1 and (_counts_up(across) or _counts_up(down))
-    if (alike or counted) and not any(map(_is_text, down)):
+    if alike or counted:
         raise InputError(
-            f"line {line} and the first column could be labels or rewards; "
-            f"start that line with a word if they are labels, or with {NO_DOOR} if not"
+            "the first row and column could be labels or rewards; "
+            f"start that row with a word if they are labels, or with {NO_DOOR} if not"
         )
     return False
 
 
-def _numbers(cells: np.ndarray, lines: np.ndarray, delimiter: str) -> np.ndarray:
-    """The cells' values, NaN where empty."""
-    distinct = dict.fromkeys(cells.ravel().tolist())
-    sure = [cell for cell in distinct if not _MAYBE_THOUSANDS.fullmatch(cell)]
-    decimal_marks = {mark for mark in ".," if any(mark in cell for cell in sure)}
-    decimal_marks |= set() if delimiter == ";" else {"."}
-    for cell in distinct:
-        if _is_text(cell):
-            fault = "is not a number"
-        elif _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in decimal_marks:
-            fault = "could hold decimals or thousands; add a 0 at its end, or drop the mark"
-        else:
+def _one_numbered_edge(sheet: _Sheet) -> _Sheet:
+    """Takes an edge that counts up as labels, if the matrix is square only without it."""
+    for edge, taken, reading in [
+        ("row", sheet.columns, sheet.with_header()),
+        ("column", sheet.names, sheet.with_names()),
+    ]:
+        if any(taken) or (square := _without_gaps(reading)) is None:
             continue
-        row, column = np.argwhere(cells == cell)[0]
-        raise InputError(f"on line {lines[row]}, reward {column + 1}, {cell[:40]!r}, {fault}")
-    values = {cell: float(cell.replace(",", ".") or "nan") for cell in distinct}
-    return np.fromiter(map(values.get, cells.flat), float).reshape(cells.shape)
-
-
-def _without_blanks(rewards: np.ndarray, columns: list[str], names: list[str]) -> np.ndarray:
-    """Drops the empty rows and columns that are only layout. Others are states without doors."""
-    if names:
-        rewards = rewards[(np.array(names) != "") | ~np.isnan(rewards).all(1)]
-    if columns:
-        rewards = rewards[:, (np.array(columns) != "") | ~np.isnan(rewards).all(0)]
-    used_rows = ~np.isnan(rewards).all(1) | bool(names)
-    used_columns = ~np.isnan(rewards).all(0) | bool(columns)
-    core = rewards[used_rows][:, used_columns]
-    spells_every_wall = (core == NO_DOOR).any() and not np.isnan(core).any()
-    readings = [core] * bool(spells_every_wall) + [
-        rewards,
-        rewards[used_rows],
-        rewards[:, used_columns],
-    ]
-    for reading in readings:
-        has_margin = reading is rewards and not (used_rows[0] or used_columns[0])
-        if len(reading) == len(reading.T) and not has_margin:
+        if not _could_be_labels(labels := square.columns if edge == "row" else square.names):
+            continue
+        is_square_too = _without_gaps(sheet) is not None
+        if _counts_up(_labels(labels)) and (not is_square_too or _stand_out(labels, square.cells)):
             return reading
-    if max(core.shape) <= min(rewards.shape):
-        raise InputError(
+        if is_square_too:
+            raise InputError(
+                f"the first {edge} could be labels or rewards; write labels as words, "
+                f"delete any empty row or column that is a gap, and write {NO_DOOR} in the others"
+            )
+    return sheet
+
+
+def _stand_out(labels: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether every reward has decimals and no label has, which is how pandas writes them."""
+    rewards = set(cells.flat) - {""}
+    has_decimals = all(re.search("[.,]", cell) for cell in rewards)
+    return bool(rewards) and has_decimals and all(map(str.isdigit, labels))
+
+
+def _without_gaps(sheet: _Sheet) -> _Sheet | None:
+    """Drops the empty rows and columns that are only layout, or is None if no square remains.
+
+    The others are states without doors. Where an edge has labels, those tell the two apart.
+    """
+    rows, columns = sheet.used_rows(), sheet.flipped().used_rows()
+    all_rows, all_columns = rows | (not any(sheet.names)), columns | (not any(sheet.columns))
+    readings = [(all_rows, all_columns), (rows, all_columns)]
+    if not any(sheet.names):  # Else what passed for a title may be the empty column's state.
+        readings.append((all_rows, columns))
+    if not (rows[all_rows][:1].any() or columns[all_columns][:1].any()):
+        del readings[0]  # A margin on both edges could also be a first state without doors.
+    used = set(map(_plain, set(sheet.cells[np.ix_(rows, columns)].flat)))
+    if str(NO_DOOR) in used and "" not in used:  # This file has no other use for empty cells.
+        readings.insert(0, (rows, columns))
+    for down, across in readings:
+        if down.sum() == across.sum() > 0:
+            cells = sheet.cells[np.ix_(down, across)]
+            return _Sheet(cells, sheet.names[down], sheet.columns[across])
+    return None
+
+
+def _why_not_square(sheet: _Sheet) -> str:
+    height, width = sheet.used_rows().sum(), sheet.flipped().used_rows().sum()
+    if not all(map(any, sheet[1:])) and 0 < max(height, width) <= min(sheet.cells.shape):
+        return (
             "its empty rows and columns could be gaps or states without doors; "
             f"delete the gaps, and write {NO_DOOR} in the others"
         )
-    raise InputError(f"it has {len(core)} rows of {len(core.T)} rewards, and must be square")
+    return f"it has {height} rows of {width} rewards, and must be square"
+
+
+def _numbers(cells: np.ndarray, rows: _Rows, delimiter: str) -> dict[str, float]:
+    """The value of each different cell: NaN for the empty one. A file has one decimal mark."""
+    distinct = dict.fromkeys(cells.flat)
+    sure = {cell for cell in distinct if not _MAYBE_THOUSANDS.fullmatch(cell)}
+    shown = [mark for cell in distinct if cell in sure for mark in ".," if mark in cell]
+    mark = next(iter(shown), "." if delimiter == "," else "")
+    for cell in distinct:
+        if _is_word(cell):
+            fault = "is not a number"
+        elif not set(cell) & {".", ","} - {mark}:
+            continue
+        elif mark:
+            fault = f"has another mark than this file's decimal {mark!r}; change or drop it"
+        else:
+            fault = "could hold decimals or thousands; add a 0 at its end, or drop the mark"
+        line, row = next((line, row) for line, row in rows.items() if cell in row)
+        raise InputError(f"on line {line}, cell {row.index(cell) + 1}, {cell[:40]!r}, {fault}")
+    return {cell: float(cell.replace(",", ".") or "nan") for cell in distinct}
+
+
+def _order(names: list[str], columns: list[str], size: int) -> list[int]:
+    """The column of each row's state. Only a plain count stands for positions."""
+    for labels in filter(None, (columns, names)):
+        if len(set(labels)) != size:
+            raise InputError(f"its {size} states need a different label each: {labels}")
+    for spelling in str, str.casefold:
+        places = {spelling(label): place for place, label in enumerate(columns)}
+        if len(places) == size and places.keys() == set(map(spelling, names)):
+            return [places[spelling(name)] for name in names]
+    for count, others in (names, columns), (columns, names):
+        numbers = [re.sub(r"\D", "", label) for label in others]
+        if not count or (_counts_up(count) and (_counts_up(numbers) or not any(numbers))):
+            return list(range(size))
+    odd = sorted(set(columns) ^ set(names))
+    raise InputError(f"the labels {odd} are each on only a row or only a column")

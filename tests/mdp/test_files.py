@@ -70,19 +70,71 @@ def test_labels_name_the_states_and_a_row_without_doors_is_terminal(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        # As pandas writes a frame with and without its header and its index.
+        "0,1,2\n,0.0,5.0\n0.0,,10.0\n,,\n",
+        ",0,1,2\n0,,0.0,5.0\n1,0.0,,10.0\n2,,,\n",
+        "0,,0.0,5.0\n1,0.0,,10.0\n2,,,\n",
+        ",0.0,5.0\n0.0,,10.0\n,,\n",
+        "0;1;2\n;0,0;5,0\n0,0;;10,0\n;;\n",
+        ",s0,s1,s2\n0,,0.0,5.0\n1,0.0,,10.0\n2,,,\n",
+        ",2,0,1\n0,5.0,,0.0\n1,10.0,0.0,\n2,,,\n",
+        ",Garden,Hall,Kitchen\nhall,5,,0\nkitchen,10,0,\ngarden,,,\n",
+        ",b,A,a\na,5,0,\nA,10,,0\nb,,,\n",
+    ],
+)
+def test_labels_are_not_rewards_and_each_column_finds_its_row(text, tmp_path):
+    q = mdp.value_iteration(read(tmp_path, text), 0.8).q
+    np.testing.assert_allclose(q, [[0, 8, 5], [6.4, 0, 10], [0, 0, 0]])
+
+
+def test_one_cell_shows_the_decimal_mark_of_all(tmp_path):
+    for text in "2,5\t1,000\n0\t3", "2.5;1.000\n0;3", "2.5,1.000\n0,3":
+        assert read(tmp_path, text).reward.tolist() == [2.5, 1, 0, 3]
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(3, 5), st.booleans(), st.booleans())
+@settings(max_examples=200)
+def test_a_numbered_frame_is_read_rightly_or_refused(tmp_path_factory, seed, size, top, side):
+    rng = np.random.default_rng(seed)
+    rewards = np.where(rng.random((size, size)) < 0.5, np.nan, rng.integers(0, 4, (size, size)))
+    rows = [[str(s)] * side + [str(r).strip("na") for r in row] for s, row in enumerate(rewards)]
+    rows = [[""] * side + list(map(str, range(size)))] * top + rows
+    try:
+        table = read(tmp_path_factory.getbasetemp(), "\n".join(map(",".join, rows)))
+    except rljax.InputError:
+        return
+    np.testing.assert_array_equal(table.allowed, ~np.isnan(rewards))
+    np.testing.assert_array_equal(table.reward, np.nan_to_num(rewards).ravel())
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("0,1,2\n\n3,4\n5,6,7", "the row on line 3 has 2 cells, and others have 3"),
         ("\n".join(ROWS[:5]), "it has 5 rows of 6 rewards, and must be square"),
         (",".join(LETTERS) + "\n" + "\n".join(ROWS[:5]), "it has 5 rows of 6 rewards"),
-        (ROOMS_CSV.replace("100", "1OO", 1), "on line 2, reward 6, '1OO', is not a number"),
+        (ROOMS_CSV.replace("100", "1OO", 1), "on line 2, cell 6, '1OO', is not a number"),
         ("0;1,000\n2;3", "'1,000', could hold decimals or thousands"),
         ("0;1.000\n2;3", "'1.000', could hold decimals or thousands"),
-        (",1,2\n1,,3\n2,3,", "line 1 and the first column could be labels or rewards"),
+        (",1,2\n1,,3\n2,3,", "the first row and column could be labels or rewards"),
         (",1,2,3,4,5,6\n" + labelled(DIGITS).split("\n", 1)[1], "could be labels or rewards"),
         (labelled(DIGITS).replace("\n3,", "\n8,"), "could be labels or rewards"),
         (",5,\n,,\n,,7\n,,", "could be gaps or states without doors"),
         (",a,b\na,1,2\nc,3,4", "the labels ['b', 'c'] are each on only a row or only a column"),
+        (",to b,to a\na,1,2\nb,3,4", "are each on only a row or only a column"),
+        (",0,1\ns1,1,2\ns0,3,4", "are each on only a row or only a column"),
+        ("0\t2,5\n1.000\t3", "line 2, cell 1, '1.000', has another mark than this file's"),
+        ("0;2.5\n1,000;3", "'1,000', has another mark than this file's decimal '.'"),
+        ('0,"2,5"\n1.000,3', "'1.000', has another mark than this file's decimal ','"),
+        ("0;2,5\n0.5;1.000", "'0.5', has another mark than this file's decimal ','"),
+        ("0\t1.000\n2\t3", "'1.000', could hold decimals or thousands"),
+        ("0,1,2\n,0,5\n0,,10\n,,", "the first row could be labels or rewards"),
+        ("10,20,30\n,0.0,5.0\n0.0,,10.0\n,,", "the first row could be labels or rewards"),
+        ("0,5,2,\n1,,7,\n2,4,,", "the first column could be labels or rewards"),
+        (",0\n0,5", "the first row and column could be labels or rewards"),
+        ("a,,,\nb,,,7\nc,,5,", "could be gaps or states without doors"),
         (",a,a\na,1,2\na,3,4", "need a different label each"),
         ("-1,-1\n-1,-1", "no allowed action"),
         ("0,1e99\n1,1", "state 0, action 1, a reward is 1e+99"),
