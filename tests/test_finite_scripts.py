@@ -41,6 +41,14 @@ def test_rooms_prints_saves_and_draws_its_table_and_paths(script, name, env, tmp
     assert contents(tmp_path / "run")["metrics.csv"] == saved["metrics.csv"]
 
 
+@pytest.mark.parametrize(("name", "prize"), [("dp", 1e12), ("tabular", 1e6)])
+def test_a_huge_prize_does_not_make_a_worse_path_print_as_best(script, name, prize, tmp_path):
+    (tmp_path / "m.csv").write_text(f"-1,0,2,-1\n-1,-1,-1,{prize}\n-1,-1,-1,{prize}\n-1,-1,-1,-1")
+    printed = script(name, "--env=m.csv", "--out=run")
+    assert "0→2→3" in printed
+    assert "0→1→3" not in printed
+
+
 def test_a_sweep_over_sizes_pads_q_and_logs_residuals(script, tmp_path):
     flags = "--env=OpenGridworld", "--algorithm=policy_iteration", "--sweep=size=2,3", "--out=run"
     assert "→ ↓" in script("dp", *flags)

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljax import mdp
+from rljax.agents.dp import PolicyIteration, ValueIteration
 from rljax.envs import FiniteEnvironment, Gridworld
 from rljax.io.terminal import print_table
+from rljax.mdp.dp import ROUNDING
 from rljax.sweep.results import Result, RunResult, variant_label
 
 ARROWS = {"U": "↑", "R": "→", "D": "↓", "L": "←"}
 _MOST_STATES_PRINTED, _MOST_ACTIONS_PRINTED, _WIDEST_MAP_PRINTED = 30, 12, 40
 _MOST_STARTS, _MOST_PATHS_FROM_A_START, _MOST_STATES_IN_A_LINE = 12, 4, 20
+_FLOAT32_ROUNDING = 3e-7  # A few units in the last place. Any wider gap is no tie.
 
 
 def q_table(run: RunResult) -> np.ndarray | None:
@@ -58,7 +61,11 @@ def first_shown(result: Result) -> Shown | None:
     paths: list[list[int]] = []
     if q.shape != table.shape:
         return Shown(caption, run.env, q, q[:, 0], None, paths)
-    policy = mdp.greedy_policy(table, q, ties=1e-5 if q.dtype == np.float32 else 1e-10)
+    if isinstance(run.agent, ValueIteration | PolicyIteration):
+        policy = run.params.policy
+    else:
+        rounding = _FLOAT32_ROUNDING if q.dtype == np.float32 else ROUNDING
+        policy = mdp.greedy_policy(table, q, ties=rounding)
     if table.most_outcomes == 1 and len(table.starts) <= _MOST_STARTS:
         for start in table.starts.tolist():
             found = mdp.best_paths(table, policy, start, run.env.max_steps)

@@ -1,8 +1,8 @@
 """Dynamic programming (Sutton and Barto, 2018, chapter 4), on the host and in double precision.
 
 A residual is the largest change that one more sweep would make to a state's value. For γ < 1, no
-value is further than residual / (1 - γ) from the truth. A solver stops once the residual is
-within `tolerance` times the largest value.
+value is further than residual / (1 - γ) from the truth. A solver stops once every state's change
+is within `tolerance` times the size of its own value.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,9 @@ from rljax.mdp.table import SUM_TOLERANCE, Table
 TOLERANCE, MAX_SWEEPS = 1e-12, 200_000
 # A policy that never ends its episodes may have no finite value, and improving it cannot wait.
 _SWEEPS_PER_EVALUATION = 1000
+ROUNDING = 1e-14  # Values that differ by no more than this share may differ by rounding alone.
+# A wider gap is a tie too, up to this share, if it would close at its pace in this many sweeps.
+_WIDEST_TIE, _SWEEPS_TO_CLOSE = 1e-10, 1000
 
 
 class NotConvergedError(InputError):
@@ -35,6 +38,17 @@ class Solution(NamedTuple):
     def residual(self) -> float:
         """The last sweep's residual."""
         return float(self.residuals[-1])
+
+
+class _Rule(NamedTuple):
+    """One sweep, of the values and of their sizes.
+
+    A value's size is what it would be if no reward cancelled another. Its rounding errors follow
+    that, even where the value itself is zero.
+    """
+
+    values: Callable[[np.ndarray], np.ndarray]  # From the values.
+    sizes: Callable[[np.ndarray, np.ndarray], np.ndarray]  # From the values and their sizes.
 
 
 class _Backup:
@@ -59,14 +73,22 @@ class _Backup:
         )
         self._allowed = table.allowed
         self.table, self.gamma = table, gamma
+        self.least_reward = abs(self._reward).min(initial=np.inf, where=self._reward != 0)
 
     def q(self, v: np.ndarray) -> np.ndarray:
         return (self._reward + self._onward @ v).reshape(-1, len(v)).T * self._allowed + 0.0
 
-    def best(self, v: np.ndarray) -> np.ndarray:
-        q = (self._onward @ v).reshape(-1, len(v))
-        q += self._barred
-        return q.max(0)
+    def best(self) -> _Rule:
+        def choices(v: np.ndarray) -> np.ndarray:
+            q = (self._onward @ v).reshape(-1, len(v))
+            q += self._barred
+            return q
+
+        def best_sizes(v: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+            rows = choices(v).argmax(0) * len(v) + np.arange(len(v))
+            return abs(self._reward[rows]) + (self._onward @ sizes)[rows]
+
+        return _Rule(lambda v: choices(v).max(0), best_sizes)
 
     def idle_states(self) -> np.ndarray:
         """Marks the states from which a policy can go on forever, undiscounted and unpaid."""
@@ -77,41 +99,52 @@ class _Backup:
             if np.array_equal(before, idle):
                 return idle
 
-    def following(self, policy: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    def following(self, policy: np.ndarray) -> _Rule:
         state, action = np.nonzero(policy)
         entries = policy[state, action], (state, action * len(policy) + state)
         mix = self._sparse.csr_array(entries, (len(policy), policy.size))
         reward, onward = mix @ self._reward, mix @ self._onward
-        return lambda v: reward + onward @ v
+        return _Rule(lambda v: reward + onward @ v, lambda _, sizes: abs(reward) + onward @ sizes)
 
 
 class _Sweeps:
-    """Repeats backups, and keeps their residuals."""
+    """Repeats backups from values of zero, and keeps their residuals."""
 
-    def __init__(self, tolerance: float, max_sweeps: int) -> None:
-        self._tolerance, self._max_sweeps = tolerance, max_sweeps
+    def __init__(self, backup: _Backup, tolerance: float, max_sweeps: int) -> None:
+        self.tolerance, self.max_sweeps = tolerance, max_sweeps
+        self.v, self.sizes, self._peaks = np.zeros((3, backup.table.shape[0]))
+        self._least_reward = backup.least_reward
         self.residuals: list[float] = []
         self.converged = False
 
-    def run(
-        self, backup: Callable[[np.ndarray], np.ndarray], v: np.ndarray, most: float = np.inf
-    ) -> np.ndarray:
+    def run(self, rule: _Rule, most: float = np.inf) -> None:
         stop, self.converged = len(self.residuals) + most, False
         while not self.converged and len(self.residuals) < stop:
-            if len(self.residuals) >= max(1, self._max_sweeps):
+            if len(self.residuals) >= max(1, self.max_sweeps):
                 raise NotConvergedError(
                     f"no convergence in {len(self.residuals):,} sweeps: the residual is still "
                     f"{self.residuals[-1]:.3g}. Lower gamma, or raise max_sweeps or tolerance"
                 )
-            old, v = v, backup(v)
-            change = v - old
-            self.residuals.append(max(change.max(), -change.min()))
-            self.converged = self.residuals[-1] <= self._tolerance * max(v.max(), -v.min())
-            # A tiny change still matters to the policy if it is the first news of a reward.
-            self.converged = self.converged and int(np.count_nonzero(v)) <= int(
-                np.count_nonzero(old)
-            )
-        return v
+            self._sweep(rule)
+
+    def scales(self) -> np.ndarray:
+        """What each state's change is measured against, `[S]`."""
+        # A value that fades to zero loses the same share in every sweep, so it needs a floor.
+        return np.maximum(self.sizes, np.minimum(self._peaks, self._least_reward))
+
+    def _sweep(self, rule: _Rule) -> None:
+        old, self.v = self.v, rule.values(self.v)
+        change, sizes = abs(self.v - old), abs(self.v)
+        self.residuals.append(change.max())
+        np.maximum(self._peaks, sizes, out=self._peaks)
+        # True sizes cost two more backups, so they wait until the largest values have settled.
+        if self.residuals[-1] > self.tolerance * self._peaks.max():
+            self.sizes = sizes
+            return
+        self.sizes = np.maximum(sizes, rule.sizes(old, self.sizes))
+        # A change below the floor still matters to the policy if it is the first news of a reward.
+        is_news = np.count_nonzero(self.v > 0) > np.count_nonzero(old > 0)
+        self.converged = not is_news and bool((change <= self.tolerance * self.scales()).all())
 
 
 def greedy_policy(
@@ -133,18 +166,18 @@ def policy_evaluation(
 ) -> Solution:
     """The values of a policy: `[S, A]` or `[A]` probabilities, or None for the uniform one."""
     policy = check_policy("policy", policy, table.allowed, table.terminal)
-    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
-    v = sweeps.run(backup.following(policy), np.zeros(len(policy)))
-    return Solution(backup.q(v), v, policy, np.array(sweeps.residuals))
+    sweeps = _Sweeps(backup := _Backup(table, gamma), tolerance, max_sweeps)
+    sweeps.run(backup.following(policy))
+    return Solution(backup.q(sweeps.v), sweeps.v, policy, np.array(sweeps.residuals))
 
 
 def value_iteration(
     table: Table, gamma: float, tolerance: float = TOLERANCE, max_sweeps: int = MAX_SWEEPS
 ) -> Solution:
     """The optimal values, by repeating the Bellman optimality backup."""
-    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
-    v = sweeps.run(backup.best, np.zeros(table.shape[0]))
-    return _optimal(backup, v, sweeps.residuals, tolerance, max_sweeps)
+    sweeps = _Sweeps(backup := _Backup(table, gamma), tolerance, max_sweeps)
+    sweeps.run(backup.best())
+    return _optimal(backup, sweeps)
 
 
 def policy_iteration(
@@ -154,13 +187,13 @@ def policy_iteration(
 
     An evaluation starts from the last one's values, and takes at most 1,000 sweeps.
     """
-    backup, sweeps = _Backup(table, gamma), _Sweeps(tolerance, max_sweeps)
-    v, policy = np.zeros(table.shape[0]), _evenly(table.allowed)
+    sweeps = _Sweeps(backup := _Backup(table, gamma), tolerance, max_sweeps)
+    policy = _evenly(table.allowed)
     while not sweeps.converged:
-        v = sweeps.run(backup.following(policy), v, _SWEEPS_PER_EVALUATION)
-        policy = greedy_policy(table, backup.q(v))
-        v = sweeps.run(backup.best, v, 1)  # This converges once no action is any better.
-    return _optimal(backup, v, sweeps.residuals, tolerance, max_sweeps)
+        sweeps.run(backup.following(policy), _SWEEPS_PER_EVALUATION)
+        policy = greedy_policy(table, backup.q(sweeps.v))
+        sweeps.run(backup.best(), 1)  # This converges once no action is any better.
+    return _optimal(backup, sweeps)
 
 
 def check_policy(
@@ -184,22 +217,29 @@ def check_policy(
     return policy / np.where(sums > 0, sums, 1)
 
 
-def _optimal(
-    backup: _Backup, v: np.ndarray, residuals: list[float], tolerance: float, max_sweeps: int
-) -> Solution:
-    table, q = backup.table, backup.q(v)
-    policy = greedy_policy(table, q, ties=100 * tolerance)
+def _optimal(backup: _Backup, sweeps: _Sweeps) -> Solution:
+    table, v, q = backup.table, sweeps.v, backup.q(sweeps.v)
+    policy = _evenly(table.allowed & _ties(backup, sweeps))
     if backup.gamma == 1 and table.reward.min() < 0 and (idle := backup.idle_states()).any():
         # The Bellman equation then has other solutions. The right one is earned by its policy,
         # and is no worse than idling.
-        earned = policy_evaluation(table, policy, 1.0, tolerance, max_sweeps).v
-        slack = tolerance**0.5 * abs(v).max()
+        earned = policy_evaluation(table, policy, 1.0, sweeps.tolerance, sweeps.max_sweeps).v
+        slack = max(sweeps.tolerance, ROUNDING) ** 0.5 * sweeps.scales()
         for state in np.flatnonzero((abs(earned - v) > slack) | (idle & (v < -slack)))[:1]:
             raise InputError(
                 f"with gamma=1, a loop that pays nothing leaves the value of state {state} "
                 "unsettled; use a gamma below 1"
             )
-    return Solution(q, v, policy, np.array(residuals))
+    return Solution(q, v, policy, np.array(sweeps.residuals))
+
+
+def _ties(backup: _Backup, sweeps: _Sweeps) -> np.ndarray:
+    """Marks each action that trails the best by only rounding, or by a gap that is closing."""
+    best, q = backup.best(), backup.q(sweeps.v)
+    v = best.values(sweeps.v)
+    gap, next_gap = v[:, None] - q, best.values(v)[:, None] - backup.q(v)
+    closing = np.minimum(_SWEEPS_TO_CLOSE * abs(gap - next_gap), _WIDEST_TIE * abs(v[:, None]))
+    return gap <= closing + ROUNDING * sweeps.sizes[:, None]
 
 
 def _evenly(chosen: np.ndarray) -> np.ndarray:

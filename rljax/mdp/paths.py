@@ -1,11 +1,12 @@
 """Where a policy leads."""
 
+import collections
 from collections.abc import Iterator
 
 import numpy as np
 
 from rljax.errors import InputError
-from rljax.mdp.table import Table
+from rljax.mdp.table import SUM_TOLERANCE, Table
 
 
 def best_paths(
@@ -38,6 +39,10 @@ def _moves(table: Table, policy: np.ndarray, state: int) -> list[tuple[int, bool
     moves = set()
     for pair in state * table.shape[1] + np.flatnonzero(policy[state]):
         rows = np.arange(table.first[pair], table.first[pair + 1])
-        rows = rows[np.isclose(table.probability[rows], table.probability[rows].max())]
-        moves |= {(int(table.next_state[row]), bool(table.terminated[row])) for row in rows}
+        chances: dict[tuple[int, bool], float] = collections.defaultdict(float)
+        for row in rows:  # A table may list one move several times, as for two slips into a wall.
+            move = int(table.next_state[row]), bool(table.terminated[row])
+            chances[move] += table.probability[row]
+        least = max(chances.values()) * (1 - SUM_TOLERANCE)
+        moves |= {move for move, chance in chances.items() if chance >= least}
     return sorted(moves)

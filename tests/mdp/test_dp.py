@@ -115,3 +115,67 @@ def test_wind_does_not_blow_through_a_wall():
 def test_a_ragged_matrix_gets_its_row_named():
     with refused("row 1 has 1 rewards, for 2 states"):
         mdp.from_reward_matrix([[0, 1], [2]])
+
+
+def evaluate_uniform(table, gamma):
+    return mdp.policy_evaluation(table, None, gamma)
+
+
+@pytest.mark.parametrize("solve", [mdp.value_iteration, mdp.policy_iteration, evaluate_uniform])
+@pytest.mark.parametrize(("reward", "other"), [(1, -1e12), (1, 1e30), (1e-20, 1)])
+def test_a_state_out_of_reach_changes_no_other_value(solve, reward, other):
+    table = mdp.from_outcomes([0, 1], 0, [0, 1], 1, [reward, other], [False, True])
+    np.testing.assert_allclose(solve(table, 0.99).v, [100 * reward, other], rtol=1e-9)
+
+
+@optimal_solvers
+def test_a_ruinous_action_changes_neither_the_value_nor_the_choice_among_the_others(solve):
+    solution = solve(mdp.from_outcomes(0, [0, 1, 2], 0, 1, [1, 0.999, -1e15]), 0.99)
+    np.testing.assert_allclose(solution.v, 100, rtol=1e-9)
+    assert solution.policy.tolist() == [[1, 0, 0]]
+
+
+@optimal_solvers
+def test_a_huge_prize_does_not_hide_the_shortest_path_to_it(solve):
+    table = rljax.envs.Gridworld(map="S../..G", goal_reward=1e12).table
+    paths = list(mdp.best_paths(table, solve(table, 1.0).policy, 0))
+    assert paths == [[0, 1, 2, 5], [0, 1, 4, 5], [0, 3, 4, 5]]
+
+
+@optimal_solvers
+def test_only_equal_actions_tie_whatever_the_tolerance(solve):
+    close = mdp.from_outcomes(0, [0, 1], 0, 1, [1, 0.9])
+    assert solve(close, 0.9, tolerance=1e-3).policy.tolist() == [[1, 0]]
+    # A loop that pays 1 only tends to the 10 that the other way pays at once.
+    equal = mdp.from_outcomes(
+        [0, 0, 1, 2], [0, 1, 0, 0], [1, 2, 1, 2], 1, [0, 0, 1, 10], [0, 0, 0, 1]
+    )
+    assert solve(equal, 0.9).policy[0].tolist() == [0.5, 0.5]
+
+
+@optimal_solvers
+def test_values_that_cancel_or_fade_to_zero_converge(solve):
+    cancelling = mdp.from_reward_matrix([[-1, 0, -1], [-1, -1, 0.3], [-1, -0.3 / 0.9, -1]])
+    np.testing.assert_allclose(solve(cancelling, 0.9, max_sweeps=999).v, [0, 0, -1 / 3], atol=1e-10)
+    # The prize looks good until its cost is known, and then echoes around an unpaid loop.
+    fading = mdp.from_outcomes([0, 0, 1, 2], [0, 1, 0, 0], [1, 2, 0, 3], 1, [0, 5, 0, -10])
+    np.testing.assert_allclose(solve(fading, 0.9, max_sweeps=999).v, [0, 0, -10, 0], atol=1e-10)
+
+
+def test_a_large_value_does_not_hide_an_unsettled_loop():
+    table = mdp.from_outcomes([0, 0, 1, 3], [0, 1, 0, 0], [0, 1, 2, 2], 1, [0, 5, -10, 1e12])
+    with refused("leaves the value of state 0 unsettled"):
+        mdp.value_iteration(table, 1.0)
+
+
+@optimal_solvers
+def test_tiny_values_far_from_a_reward_are_as_exact_as_near_ones(solve):
+    state = np.arange(100)[:, None]
+    table = mdp.from_outcomes(state, 0, state + np.arange(2), 0.5, (state == 99) * np.arange(2))
+    expected = (2 / 3) * (1 / 3) ** np.arange(100)[::-1]
+    np.testing.assert_allclose(solve(table, 0.5).v[:100], expected, rtol=1e-9)
+
+
+def test_a_path_adds_up_the_chances_of_a_move_that_is_listed_twice():
+    table = mdp.from_outcomes(0, 0, [1, 2, 2], [0.4, 0.3, 0.3])
+    assert list(mdp.best_paths(table, np.ones((3, 1)), 0)) == [[0, 2]]
