@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from rljax import sums
+
 _LIMIT, _LEAST_VARIANCE = 10.0, 1e-8
 
 
@@ -17,20 +19,28 @@ class Moments(NamedTuple):
     count: Array  # type: ignore[assignment]
     mean: Array
     variance: Array
+    # What rounding has left out of each. In a long run, a batch changes them by less than that.
+    count_residue: Array
+    mean_residue: Array
+    variance_residue: Array
 
     @classmethod
     def empty(cls, shape: tuple[int, ...] = ()) -> Self:
         """The statistics of no items of this shape."""
-        return cls(jnp.float32(0), jnp.zeros(shape, jnp.float32), jnp.ones(shape, jnp.float32))
+        zero, zeros = jnp.float32(0), jnp.zeros(shape, jnp.float32)
+        return cls(zero, zeros, zeros + 1, zero, zeros, zeros)
 
     def add(self, items: Array) -> Self:
         """Counts in items with any batch axes, by the pairwise rule of Chan et al. (1979)."""
         size = math.prod(items.shape[: items.ndim - self.mean.ndim])
-        items = items.reshape(size, *self.mean.shape)
-        share, shift = size / (self.count + size), items.mean(0) - self.mean
+        offsets = items.reshape(size, *self.mean.shape) - self.mean  # These sum with less rounding.
+        count, count_residue = sums.add(self.count, self.count_residue, size)
+        share, shift = size / count, offsets.mean(0) - self.mean_residue
+        mean, mean_residue = sums.add(self.mean, self.mean_residue, share * shift)
         variance = jnp.where(self.count > 0, self.variance, 0)
-        variance += share * (items.var(0) + (1 - share) * shift**2 - variance)
-        return type(self)(self.count + size, self.mean + share * shift, variance)
+        change = share * (offsets.var(0) + (1 - share) * shift**2 - variance)
+        variance, variance_residue = sums.add(variance, self.variance_residue, change)
+        return type(self)(count, mean, variance, count_residue, mean_residue, variance_residue)
 
     @property
     def size(self) -> Array:
@@ -69,12 +79,12 @@ class RewardScale(NamedTuple):
     def add(self, reward: Array, done: Array, gamma: ArrayLike) -> Self:
         """Counts in a `[time, env]` rollout."""
 
-        def step(sums: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
-            sums = gamma * sums + row[0]
-            return jnp.where(row[1], 0, sums), sums
+        def step(total: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            total = gamma * total + row[0]
+            return jnp.where(row[1], 0, total), total
 
-        sums, history = jax.lax.scan(step, self.sums, (reward, done))
-        return type(self)(sums, self.moments.add(history))
+        total, history = jax.lax.scan(step, self.sums, (reward, done))
+        return type(self)(total, self.moments.add(history))
 
     def normalize(self, reward: Array) -> Array:
         """Scales rewards that `add` has already counted in."""

@@ -40,3 +40,14 @@ def test_rewards_keep_their_ratios_however_alike_they_are():
         reward = jnp.array(rewards)[:, None]
         scale = jax.jit(RewardScale.add)(RewardScale.empty(1), reward, jnp.ones((2, 1), bool), 0.5)
         np.testing.assert_allclose(scale.normalize(reward)[:, 0], expected, atol=1e-5)
+
+
+def test_moments_go_on_moving_after_a_billion_items():
+    old, new, zero = 2.0**30, 200_000, jnp.float32(0)
+    start = Moments.empty()._replace(count=zero + old, mean=zero + 100, variance=zero + 4)
+    items = jnp.broadcast_to(jnp.array([109.0, 111]), (new // 2, 2))
+    moments, _ = jax.lax.scan(lambda moments, x: (moments.add(x), None), start, items)
+    share = new / (old + new)
+    assert float(moments.count) + float(moments.count_residue) == old + new
+    np.testing.assert_allclose(moments.mean, 100 + 10 * share, rtol=1e-7)
+    np.testing.assert_allclose(moments.variance, 4 + share * (100 * (1 - share) - 3), rtol=1e-6)

@@ -7,7 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from rljax import sums
 from rljax.linear.features import Active
+
+_MOST_TERMS = 2**15  # Of one plain float32 sum, whose error grows with their number.
+_LEAST_RIDGE = 2.0**-22  # As a share of A's diagonal: a few units in its last place.
 
 
 class Equations(NamedTuple):
@@ -17,10 +21,38 @@ class Equations(NamedTuple):
     b: Array  # [F]
 
     @classmethod
+    def empty(cls, size: int) -> Self:
+        """The sums over no transitions of `size` features."""
+        return cls(jnp.zeros((size, size), jnp.float32), jnp.zeros(size, jnp.float32))
+
+    @classmethod
     def of_batch(
         cls, size: int, x_tm1: Active, r_t: Array, discount_t: Array, x_t: Active, weight: Array
     ) -> Self:
         """Sums over N transitions of `size` features. Each argument leads with `[N]`."""
+        batch = x_tm1, r_t, discount_t, x_t, weight
+        if len(r_t) <= _MOST_TERMS:
+            return cls._of_part(size, *batch)
+        count = -(-len(r_t) // _MOST_TERMS)
+
+        def in_parts(x: Array) -> Array:  # The padding has no weight.
+            padded = jnp.pad(x, [(0, -len(x) % count)] + [(0, 0)] * (x.ndim - 1))
+            return padded.reshape(count, -1, *x.shape[1:])
+
+        def add(carry: tuple[Self, Self], part: tuple) -> tuple[tuple[Self, Self], None]:
+            return carry[0].plus(carry[1], cls._of_part(size, *part)), None
+
+        return jax.lax.scan(add, (cls.empty(size),) * 2, jax.tree.map(in_parts, batch))[0][0]
+
+    def plus(self, residue: Self, more: Self) -> tuple[Self, Self]:
+        """Adds more transitions' sums. Returns the totals, and what rounding has left out."""
+        totals, residues = zip(*map(sums.add, self, residue, more), strict=True)
+        return self._make(totals), self._make(residues)
+
+    @classmethod
+    def _of_part(
+        cls, size: int, x_tm1: Active, r_t: Array, discount_t: Array, x_t: Active, weight: Array
+    ) -> Self:
         left, discount = x_tm1.times(weight[:, None]), discount_t[:, None]
         if left.indices is None:
             a = jnp.matmul(left.values.T, x_tm1.plus(x_t, -discount).values, precision="highest")
@@ -41,7 +73,9 @@ class Equations(NamedTuple):
 
     def solve(self, ridge: ArrayLike) -> Array:
         """The weights, `[F]`. `ridge` is added to A's diagonal, and keeps unseen features at 0."""
-        return jnp.linalg.solve(self.a + ridge * jnp.eye(len(self.b), dtype=self.a.dtype), self.b)
+        # Large sums would round the ridge away, and features that repeat then make A singular.
+        ridges = jnp.maximum(ridge, _LEAST_RIDGE * abs(self.a.diagonal()))
+        return jnp.linalg.solve(self.a + jnp.diag(ridges.astype(self.a.dtype)), self.b)
 
 
 def for_actions(x: Active, action: Array, num_actions: int) -> Active:

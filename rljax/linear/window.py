@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses
+from rljax import losses, sums, trees
 from rljax.arrays import for_each, put, take
 from rljax.spaces import Space
 from rljax.types import Transition
+
+_FEW_STEPS = 64  # Rounding cannot build up in a sum of no more rewards.
 
 
 class Window(NamedTuple):
@@ -66,16 +69,14 @@ class Window(NamedTuple):
         """
         due = jnp.where(done, self.size, self.size == len(self.reward))
 
-        def step_back(
-            age: Array, is_real: Array, carry: tuple[Array, Array]
-        ) -> tuple[Array, Array]:
+        def step_back(age: Array, is_real: Array, carry: tuple) -> tuple:
             later, returns = carry
             slot = self._slot(jnp.where(is_real, self.size - 1 - age, 0))
-            value = take(self.ratio, slot) * losses.td_target(take(self.reward, slot), gamma, later)
-            value = jnp.where(is_real, value, later)
-            return value, put(returns, value, slot)
+            earlier = trees.select(is_real, self._return_at(slot, gamma, *later), later)
+            return earlier, put(returns, earlier[0], slot)
 
-        _, returns = for_each((due > 0) * self.size, step_back, (final_value, self.returns))
+        last = final_value, jnp.zeros_like(final_value)
+        _, returns = for_each((due > 0) * self.size, step_back, (last, self.returns))
 
         def settle_one(position: Array, is_real: Array, learner: T) -> T:
             slot = self._slot(position)
@@ -84,6 +85,19 @@ class Window(NamedTuple):
 
         window = self._replace(returns=returns, oldest=self._slot(due), size=self.size - due)
         return window, for_each(due, settle_one, learner), due
+
+    def _return_at(
+        self, slot: Array, gamma: ArrayLike, later: Array, residue: Array
+    ) -> tuple[Array, Array]:
+        """The return ρ (r + γ G) and its residue, from those of the step after."""
+        ratio, reward = take(self.ratio, slot), take(self.reward, slot)
+        if len(self.reward) <= _FEW_STEPS:
+            return ratio * losses.td_target(reward, gamma, later), residue
+        # If most of G is kept, the new return is G plus a change that a plain sum would round.
+        kept = ratio * gamma
+        whole = (kept > 0.5).astype(later.dtype)
+        change = ratio * reward + (kept - whole) * later
+        return jax.lax.stop_gradient(sums.add(whole * later, kept * residue, change))
 
     def _slot(self, position: Array) -> Array:
         slot = self.oldest + position

@@ -8,13 +8,12 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import policies
+from rljax import policies, sums
 from rljax.arrays import computed_once, put, take
 from rljax.planning.model import prediction_errors
 from rljax.spaces import Discrete
 from rljax.types import Metrics, Step, Transition
 
-_LARGEST_COUNT = 2.0**23  # Not far beyond this, adding one to a float32 does nothing.
 _NEXT_STATE = 2
 MOST_STATES = 2**24  # A float32 holds each of their numbers exactly.
 
@@ -28,6 +27,7 @@ class TableModel(struct.PyTreeNode):
 
     outcomes: Array  # [S, A, 4, K]: counts, rewards, next states and ends, for K outcomes.
     allowed: Array | None  # [S, A]
+    residue: Array  # [S, A, 2, K]: what rounding has left out of the counts and the rewards.
 
     @classmethod
     def empty(
@@ -35,7 +35,8 @@ class TableModel(struct.PyTreeNode):
     ) -> Self:
         """A model that has seen nothing."""
         blank = jnp.array([0, 0, -1, 0], jnp.float32)[:, None]
-        return cls(jnp.broadcast_to(blank, (num_states, num_actions, 4, max_outcomes)), allowed)
+        outcomes = jnp.broadcast_to(blank, (num_states, num_actions, 4, max_outcomes))
+        return cls(outcomes, allowed, jnp.zeros_like(outcomes[:, :, :2]))
 
     @property
     def action_space(self) -> Discrete:
@@ -49,6 +50,10 @@ class TableModel(struct.PyTreeNode):
     def tried(self, state: Array) -> Array:
         """Marks the actions that have been taken in one state, `[A]`."""
         return take(self.outcomes, state)[:, _NEXT_STATE, 0] >= 0
+
+    def next_states(self, state: Array, action: Array) -> Array:
+        """Where one action's outcomes lead, `[K]`; -1 where there is still room."""
+        return computed_once(take(self.outcomes, state, action)[_NEXT_STATE]).astype(jnp.int32)
 
     def distribution(self, state: Array, action: Array) -> tuple[Array, Step]:
         """The probabilities of one action's outcomes, and those outcomes, each `[K]`."""
@@ -82,15 +87,21 @@ class TableModel(struct.PyTreeNode):
         """
         old = take(self.outcomes, step.obs, step.action)
         counts, reward, next_state, ends = old
-        counts *= jnp.where(counts.max() < _LARGEST_COUNT, 1, 0.5) * (1 - forgetting)
+        count_residue, reward_residue = take(self.residue, step.obs, step.action)
+        counts, count_residue = counts * (1 - forgetting), count_residue * (1 - forgetting)
         matches = (next_state == step.next_obs) & (ends == step.terminated)
         index = jnp.where(matches, -2, jnp.where(next_state < 0, -1, counts)).argmin()
         is_chosen = jnp.arange(len(counts)) == index
-        counts += is_chosen
+        counts, count_residue = sums.add(counts, count_residue, is_chosen)
         is_new = is_chosen & ~matches & (jax.random.uniform(key, (), jnp.float32) * counts < 1)
-        reward = jnp.where(matches, reward + (step.reward - reward) / counts, reward)
+        change = jnp.where(matches, (step.reward - reward - reward_residue) / counts, 0)
+        reward, reward_residue = sums.add(reward, reward_residue, change)
         seen = step.reward, step.next_obs, step.terminated
         rest = [jnp.where(is_new, *x) for x in zip(seen, (reward, next_state, ends), strict=True)]
-        row = computed_once(jnp.stack([counts, *rest]))
-        is_new = (row[_NEXT_STATE] != old[_NEXT_STATE]).any()
-        return self.replace(outcomes=put(self.outcomes, row, step.obs, step.action)), is_new
+        residues = count_residue, jnp.where(is_new, 0, reward_residue)
+        rows = computed_once(jnp.stack([counts, *rest, *residues]))
+        model = self.replace(
+            outcomes=put(self.outcomes, rows[: len(old)], step.obs, step.action),
+            residue=put(self.residue, rows[len(old) :], step.obs, step.action),
+        )
+        return model, (rows[_NEXT_STATE] != old[_NEXT_STATE]).any()

@@ -40,6 +40,17 @@ def test_outcomes_keep_their_frequencies_and_their_mean_rewards():
     assert errors == {"state_error": 0.25, "reward_error": 1, "termination_error": 0.0625}
 
 
+def test_counts_and_mean_rewards_go_on_moving_after_a_hundred_million_steps():
+    old, new = 1e8, 20_000
+    model, _ = counted(KEY, transition([3, 4], 1.0), 2)
+    model = model.replace(outcomes=model.outcomes.at[0, 1, 0].set(old))
+    steps = transition(np.full(new, 3), 2.0)
+    model, _ = jax.lax.scan(lambda model, step: model.add(KEY, step), model, steps)
+    probs, outcomes = model.distribution(0, 1)
+    np.testing.assert_allclose(probs, np.array([old + new, old]) / (2 * old + new), rtol=1e-6)
+    np.testing.assert_allclose(outcomes.reward, [1 + new / (old + new), 1], rtol=1e-6)
+
+
 def test_an_untried_action_stays_in_place():
     state, step = jax.jit(TableModel.step)(TableModel.empty(9, 2, 3), KEY, 5, 0)
     assert (state, step.obs, step.reward, step.terminated) == (5, 5, 0, False)

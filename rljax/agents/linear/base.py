@@ -37,6 +37,7 @@ class LinearState(NamedTuple):
     params: PyTree  # [F, A]; [F, 1] for state values. With one-hot features, this is the table.
     extra: PyTree = None
     next_action: Array | None = None  # SARSA's promise to `act`; -1 for none.
+    residue: PyTree = None  # What rounding has left out of an algorithm's long sums; see `sums`.
 
 
 class Linear(Agent):

@@ -69,7 +69,7 @@ class LSTD(Prediction, _Ridged):
     def init(self, key: Array, context: Context) -> LinearState:
         """Starts with empty sums."""
         params = jnp.zeros(self.weights_shape(context.env), jnp.float32)
-        return LinearState(params, Equations(params @ params.T, params[:, 0]))
+        return LinearState(params, Equations.empty(len(params)), residue=Equations.empty(len(params)))
 
     def update(
         self, key: Array, context: Context, state: LinearState, rollout: Transition
@@ -80,10 +80,10 @@ class LSTD(Prediction, _Ridged):
         ratios = jax.vmap(self.ratio, (None, 0))(env, steps)
         discount = steps.discount(self.gamma)
         new = Equations.of_batch(len(state.params), x_tm1, steps.reward, discount, x_t, ratios)
-        sums = jax.tree.map(jnp.add, state.extra, new)
+        sums, residue = state.extra.plus(state.residue, new)
         params = sums.solve(self.ridge)[:, None]
         errors = jax.vmap(self.td_error, (None, None, 0))(env, params, steps)
-        return LinearState(params, sums), {"td_loss": losses.l2_loss(errors).mean()}
+        return LinearState(params, sums, residue=residue), {"td_loss": losses.l2_loss(errors).mean()}
 
 
 class LSPI(BatchControl, _Ridged):

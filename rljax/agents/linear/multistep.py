@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, policies
+from rljax import losses, policies, sums
 from rljax.agents.linear.base import Committing, Control, Incremental, LinearState
 from rljax.agents.linear.prediction import Prediction
 from rljax.arrays import put, take
@@ -30,23 +30,24 @@ class _Waiting(Incremental):
         def learn(
             learner: tuple, obs: Array, action: Array, target: Array, is_real: Array
         ) -> tuple:
-            params, visits, loss = learner
+            params, residue, visits, loss = learner
             x = self.encode(context.env, obs)
             error = target - take(weights.values(params, x), action)
             alpha, visits = self._rate(context, visits, obs, action, is_real)
             error = jnp.where(is_real, error, 0)
-            return (
-                weights.add(params, x, action, alpha * error),
-                visits,
-                loss + losses.l2_loss(error),
-            )
+            if residue is None:
+                params = weights.add(params, x, action, alpha * error)
+            else:
+                params, residue = weights.add_compensated(params, residue, x, action, alpha * error)
+            return params, residue, visits, sums.add(*loss, losses.l2_loss(error))
 
-        final_value, learner = jnp.where(step.terminated, 0, v_t), (state.params, visits, 0.0)
-        window, (params, visits, loss), count = window.push(step, ratio).settle(
+        final_value = jnp.where(step.terminated, 0, v_t)
+        learner = state.params, state.residue, visits, (jnp.float32(0), jnp.float32(0))
+        window, (params, residue, visits, (loss, _)), count = window.push(step, ratio).settle(
             step.done, final_value, self.gamma, learn, learner
         )
         metrics = {"td_loss": loss, "updates": count}
-        return state._replace(params=params, extra=(window, visits)), metrics
+        return state._replace(params=params, extra=(window, visits), residue=residue), metrics
 
     def _rate(
         self, context: Context, visits: PyTree, obs: Array, action: Array, is_real: Array
@@ -94,6 +95,11 @@ class _MonteCarlo(_Waiting):
         super().check(env)
         if (self.first_visit or self.sample_average) and self.basis != OneHot():
             raise InputError("first_visit and sample_average count visits, so they need a table")
+
+    def init(self, key: Array, context: Context) -> LinearState:
+        # An average of millions of returns moves by less than a float32 can show.
+        state = super().init(key, context)
+        return state._replace(residue=jnp.zeros_like(state.params))
 
     def init_extra(self, env: Environment, params: Array) -> tuple[Window, _Visits | None]:
         zeros, counts = jnp.zeros(params.shape, jnp.int32), self.first_visit or self.sample_average

@@ -140,7 +140,7 @@ class DynaQPlus(DynaQ):
 
     def init(self, key: Array, context: Context) -> LinearState:
         """Every action counts as tried at the start."""
-        q, known, _ = super().init(key, context)
+        q, known, *_ = super().init(key, context)
         return LinearState(Tables(q, q), known._replace(tried_at=jnp.zeros_like(q, jnp.int32)))
 
     def values(self, env: Environment, params: Tables, obs: Array) -> Array:
@@ -162,7 +162,7 @@ class DynaQPlus(DynaQ):
             action = _any_action(key, known.model, known.model.action_mask(obs))
             return action, self.bonus * jnp.sqrt(context.steps - take(tried_at, obs, action))
 
-        (plain, known, _), metrics = super().learn(
+        (plain, known, *_), metrics = super().learn(
             key, context, state._replace(params=state.params.plain), step
         )
         hopeful = self.improve(key, context, state.params.hopeful, known, step, imagine)
