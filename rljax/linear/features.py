@@ -13,7 +13,7 @@ from jax import Array
 from rljax import angles
 from rljax.arrays import take
 from rljax.errors import InputError
-from rljax.spaces import Discrete, Space
+from rljax.spaces import Box, Discrete, Space
 
 
 class Active(NamedTuple):
@@ -71,14 +71,24 @@ def dimensions(space: Space) -> int:
     return len(space.grid or (space.n,)) if isinstance(space, Discrete) else math.prod(space.shape)
 
 
+def is_valid(space: Box, obs: Array) -> Array:
+    """Marks the elements, with any batch axes, that are finite or equal to an infinite bound."""
+    low, high = space.bounds
+    return jnp.isfinite(obs) | (obs == low) | (obs == high)
+
+
 def coordinates(space: Space, obs: Array) -> Array:
-    """Places an observation in the unit cube, `[D]`. An unbounded element gets a sigmoid."""
+    """Places an observation in the unit cube, `[D]`.
+
+    An unbounded element gets a sigmoid, and one that is not valid becomes NaN.
+    """
     if isinstance(space, Discrete):
         grid = space.grid or (space.n,)
         return (jnp.stack(jnp.unravel_index(obs, grid)) + 0.5) / jnp.array(grid, jnp.float32)
     obs, (low, high) = obs.astype(jnp.float32), space.bounds
     scaled = (obs - low) / jnp.where(high > low, high - low, 1)
-    return jnp.where(space.is_bounded, scaled.clip(0, 1), jax.nn.sigmoid(obs)).ravel()
+    placed = jnp.where(space.is_bounded, scaled.clip(0, 1), jax.nn.sigmoid(obs))
+    return jnp.where(is_valid(space, obs), placed, jnp.nan).ravel()  # A clip may drop a NaN.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,11 +128,13 @@ class TileCoding(Features):
         """Shifts by (1, 3, 5, …) units, which leaves no diagonal artifacts."""
         count, tiling = dimensions(space), np.arange(self.num_tilings)
         shifts = np.outer(2 * np.arange(count) + 1, tiling) % self.num_tilings / self.num_tilings
-        indices = jnp.asarray(tiling, jnp.int32)
-        for position, shift in zip(coordinates(space, obs), shifts, strict=True):
+        indices, positions = jnp.asarray(tiling, jnp.int32), coordinates(space, obs)
+        for position, shift in zip(positions, shifts, strict=True):
             tile = (position * self.bins + shift.astype(np.float32)).astype(jnp.int32)
             indices = indices * self._side + jnp.minimum(tile, self._side - 1)
-        return Active(indices, jnp.ones(self.num_tilings, jnp.float32))
+        # An index cannot be NaN, so the values say that no tile holds the observation.
+        value = jnp.where(jnp.isnan(positions).any(), jnp.nan, 1)
+        return Active(indices, jnp.full(self.num_tilings, value, jnp.float32))
 
     def squared_norm(self, space: Space) -> float:
         """One for each grid."""

@@ -8,6 +8,9 @@ import numpy as np
 
 from rljax.errors import import_extra
 
+# Diverging values stop here, short of the infinity at which a regressor raises.
+LARGEST_TARGET = 1e30
+
 
 class Regressor(Protocol):
     """Anything with scikit-learn's two methods."""
@@ -108,7 +111,6 @@ def fitted_q_iteration(
     allowed = True if allowed_t is None else allowed_t
     for _ in range(num_iterations):
         v_t = values(x_t).max(1, where=allowed, initial=np.finfo(np.float32).min)
-        # Clipped, so that diverging values never reach the infinity at which a regressor raises.
-        targets = np.clip(r_t + discount_t * v_t, -1e30, 1e30).astype(np.float32)
+        targets = np.clip(r_t + discount_t * v_t, -LARGEST_TARGET, LARGEST_TARGET).astype(np.float32)
         values = FittedValues(regressor, x_tm1, a_tm1, targets, num_actions)
     return values

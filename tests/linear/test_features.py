@@ -31,6 +31,20 @@ def test_features_keep_their_stated_size_norm_and_unit_weights(features):
     np.testing.assert_allclose(x @ features.unit_weights(SQUARE), 1, rtol=1e-5)
 
 
+@pytest.mark.parametrize("features", KINDS, ids=str)
+def test_an_infinite_bound_is_an_edge_and_any_other_infinity_or_nan_gives_nan(features):
+    space = Box((-np.inf, 0.0), (np.inf, 1.0), (2,))
+    valid = [[np.inf, 0], [-np.inf, 1], [1e4, 0], [-1e4, 1]]
+    points = np.float32([*valid, [np.nan, 0], [0, np.nan], [0, np.inf], [0, -np.inf]])
+    encode = jax.jit(
+        jax.vmap(lambda obs: features.dense(space, obs)),
+        compiler_options={"xla_cpu_enable_fast_min_max": True},
+    )
+    x = np.array(encode(points))
+    assert np.isnan(x).any(1).tolist() == [False] * 4 + [True] * 4
+    np.testing.assert_array_equal(x[:2], x[2:4])
+
+
 def test_bases_equal_their_formulas():
     a, b = ((POINTS - [0, -2]) / [1, 4]).clip(0, 1).T[..., None]
     i, j = np.divmod(np.arange(64), 8)

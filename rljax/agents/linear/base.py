@@ -12,12 +12,13 @@ from jax.typing import ArrayLike
 from rljax import losses, policies
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.step_size import Annealed
+from rljax.arrays import put, take
 from rljax.errors import InputError
 from rljax.linear import features as kinds
 from rljax.linear import weights
 from rljax.linear.features import Active, Features
 from rljax.settings import INT32_MAX, NON_NEGATIVE, POSITIVE, UNIT, setting
-from rljax.spaces import Discrete
+from rljax.spaces import Box, Discrete, Space
 from rljax.types import Agent, Context, Environment, Metrics, PyTree, Transition, count_actions
 
 FEATURES = {
@@ -152,8 +153,17 @@ class Incremental(Annealed, Linear):
     def update(
         self, key: Array, context: Context, state: LinearState, rollout: Transition
     ) -> tuple[LinearState, Metrics]:
-        """Hands the rollout's only step to `learn`."""
-        return self.learn(key, context, state, jax.tree.map(lambda x: x[0, 0], rollout))
+        """Hands the rollout's only step to `learn`. An invalid observation makes a weight NaN."""
+        step = jax.tree.map(lambda x: x[0, 0], rollout)
+        state, metrics = self.learn(key, context, state, step)
+        if isinstance(space := context.env.observation_space, Box):
+            # The update alone may never read the observation, or only when its episode ends.
+            def marked(table: Array) -> Array:
+                corner = (0,) * table.ndim
+                return put(table, nan_if_invalid(space, step, take(table, *corner)), *corner)
+
+            state = state._replace(params=jax.tree.map(marked, state.params))
+        return state, metrics
 
 
 class Control(EpsilonGreedy, Linear):
@@ -201,6 +211,14 @@ class Committing(Control, Incremental):
             memory < 0, lambda: self.choose(key, context, params, obs), lambda: memory
         )
         return action, self.initial_memory(context)
+
+
+def nan_if_invalid(space: Space, steps: Transition, x: Array) -> Array:
+    """`x`, or NaN if any of the steps has an invalid observation. The run then diverges."""
+    if not isinstance(space, Box):
+        return x
+    is_valid = kinds.is_valid(space, steps.obs) & kinds.is_valid(space, steps.next_obs)
+    return jnp.where(is_valid.all(), x, jnp.nan)
 
 
 def td_metrics(error: Array) -> Metrics:

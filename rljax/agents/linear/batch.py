@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses, policies, trees
-from rljax.agents.linear.base import Control, Linear, LinearState
+from rljax.agents.linear.base import Control, Linear, LinearState, nan_if_invalid
 from rljax.agents.linear.prediction import Prediction
 from rljax.errors import InputError
 from rljax.linear.features import Active
@@ -36,6 +36,11 @@ class Batch(Linear):
                 f"{type(self).__name__} takes at most {MAX_WEIGHTS:,} weights, and these features "
                 f"need {size:,}; use fewer bins or a lower order"
             )
+
+    def checked(self, env: Environment, rollout: Transition) -> Transition:
+        """The rollout, whose rewards are NaN if an observation is invalid."""
+        reward = nan_if_invalid(env.observation_space, rollout, rollout.reward)
+        return rollout._replace(reward=reward)
 
     def encode_steps(self, env: Environment, steps: Transition) -> tuple[Active, Active]:
         """The features before and after `[N]` steps."""
@@ -75,7 +80,7 @@ class LSTD(Prediction, _Ridged):
         self, key: Array, context: Context, state: LinearState, rollout: Transition
     ) -> tuple[LinearState, Metrics]:
         """Adds the rollout to the sums, and solves them."""
-        env, steps = context.env, trees.flatten_rows(rollout)
+        env, steps = context.env, trees.flatten_rows(self.checked(context.env, rollout))
         x_tm1, x_t = self.encode_steps(env, steps)
         ratios = jax.vmap(self.ratio, (None, 0))(env, steps)
         discount = steps.discount(self.gamma)
@@ -102,7 +107,7 @@ class LSPI(BatchControl, _Ridged):
         self, key: Array, context: Context, state: LinearState, rollout: Transition
     ) -> tuple[LinearState, Metrics]:
         """Evaluates the greedy policy by LSTD on state-action features, again and again."""
-        env, replay = context.env, state.extra.add(rollout)
+        env, replay = context.env, state.extra.add(self.checked(context.env, rollout))
         (steps, is_stored), num_actions = replay.everything(), state.params.shape[1]
         (x_tm1, x_t), discount = self.encode_steps(env, steps), steps.discount(self.gamma)
         taken = for_actions(x_tm1, steps.action, num_actions)
@@ -117,6 +122,8 @@ class LSPI(BatchControl, _Ridged):
             return sums.solve(self.ridge).reshape(params.shape)
 
         params = jax.lax.fori_loop(0, self.num_iterations, evaluate_greedy, state.params)
+        # A run that has diverged must not seem sound again once the batch has dropped the cause.
+        params = jnp.where(trees.all_finite(state.params), params, jnp.nan)
         q_tm1 = self.q_values(env, params, steps.obs)
         errors = losses.q_learning(q_tm1, steps.action, steps.reward, discount, next_values(params))
         return LinearState(params, replay), {

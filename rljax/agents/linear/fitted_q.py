@@ -30,7 +30,7 @@ class Dataset(NamedTuple):
 
     inputs: Array  # [N, F]
     actions: Array  # [N]; -1 where the batch is still empty.
-    targets: Array  # [N]
+    targets: Array  # [N]; all NaN once the run has diverged.
     digest: Array  # [4]; a hash of the three.
 
 
@@ -66,7 +66,8 @@ class FittedQ(BatchControl):
         self, key: Array, context: Context, state: LinearState, rollout: Transition
     ) -> tuple[LinearState, Metrics]:
         """Goes on iterating from the last fit, on the batch with the rollout added."""
-        env, old, replay = context.env, state.params, state.extra.add(rollout)
+        env, old = context.env, state.params
+        replay = state.extra.add(self.checked(env, rollout))
         (steps, is_stored), num_actions = replay.everything(), count_actions(self, env)
         encode = jax.vmap(functools.partial(self.basis.dense, env.observation_space))
         inputs, actions = encode(steps.obs), jnp.where(is_stored, steps.action, -1)
@@ -113,13 +114,17 @@ def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: An
     runs = data.digest.shape[:-1]
     batch = np.broadcast_shapes(runs, inputs.shape[:-1])
     inputs = np.broadcast_to(inputs, (*batch, inputs.shape[-1]))
-    values = np.empty((*batch, num_actions), np.float32)
+    is_finite = np.isfinite(inputs).all(-1, keepdims=True)  # A regressor may raise at any other.
+    inputs = np.where(is_finite, inputs, 0)
+    values = np.full((*batch, num_actions), np.nan, np.float32)
     for run in np.ndindex(runs):
         own = Dataset._make(np.broadcast_to(x, runs + x.shape[len(runs) :])[run] for x in data)
+        if np.isnan(own.targets[0]):
+            continue
         served = tuple(i if size > 1 else slice(None) for i, size in zip(run, runs, strict=True))
         rows = inputs[served].reshape(-1, inputs.shape[-1])
         values[served] = _model(regressor, num_actions, own)(rows).reshape(values[served].shape)
-    return values
+    return np.where(is_finite, values, np.nan)
 
 
 def _iterate(
@@ -131,14 +136,19 @@ def _iterate(
     allowed: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
     stored, targets = batch[1] >= 0, np.zeros_like(old.targets)
-    with np.errstate(all="ignore"):
-        targets[stored] = fitted.fitted_q_iteration(
-            _built(regressor),
-            *(column[stored] for column in batch),
-            num_actions=num_actions,
-            num_iterations=num_iterations,
-            allowed_t=None if allowed is None else allowed[stored],
-            start=_model(regressor, num_actions, old),
-        ).targets
+    columns = [column[stored] for column in batch]
+    is_sound = all(np.isfinite(x).all() for x in (old.targets, *columns))
+    if is_sound:
+        with np.errstate(all="ignore"):
+            targets[stored] = fitted.fitted_q_iteration(
+                _built(regressor),
+                *columns,
+                num_actions=num_actions,
+                num_iterations=num_iterations,
+                allowed_t=None if allowed is None else allowed[stored],
+                start=_model(regressor, num_actions, old),
+            ).targets
+    if not (is_sound and (abs(targets) < fitted.LARGEST_TARGET).all()):
+        targets[:] = np.nan
     digest = hashlib.sha256(b"".join(x.tobytes() for x in (*batch[:2], targets))).digest()
     return targets, np.frombuffer(digest, np.uint32, 4)
