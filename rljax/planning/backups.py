@@ -8,7 +8,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, policies
+from rljax import losses, policies, trees
 from rljax.arrays import CHILDREN, blank_tree, computed_once, for_each, put, take
 from rljax.planning.model import Model, survival
 from rljax.planning.table import TableModel
@@ -61,24 +61,46 @@ class Agenda(struct.PyTreeNode):
 
     @classmethod
     def empty(cls, model: TableModel) -> Self:
-        """Makes room for twice the model's outcomes, since an outcome may be replaced."""
+        """Makes room for twice the model's outcomes, which is the size that checkpoints hold."""
         states, actions, _, outcomes = model.outcomes.shape
         heads, links = (
             jnp.zeros((n, 2), jnp.int32) for n in (states, 2 * states * actions * outcomes + 1)
         )
         return cls(blank_tree(states * actions), heads, links, jnp.int32(0))
 
-    def link(self, is_due: Array, pair: Array, state: Array) -> Self:
-        """Notes, if `is_due` and there is room, that `pair` leads to `state`."""
-        is_due &= self.num_links < len(self.links) - 1
-        head = take(self.heads, state)
-        return self.replace(
-            heads=put(
-                self.heads, jnp.where(is_due, jnp.stack([self.num_links, head[1] + 1]), head), state
-            ),
-            links=put(self.links, jnp.stack([pair, head[0]]), self.num_links),
-            num_links=self.num_links + is_due,
+    def link(self, is_due: Array, pair: Array, state: Array, replaced: ArrayLike = -1) -> Self:
+        """Notes, if `is_due`, that `pair` leads to `state`, and no longer to any `replaced` one.
+
+        The replaced outcome hands its link on, so there are never more links than outcomes.
+        """
+        agenda, link = self._unlink(pair, jnp.where(is_due, replaced, -1))
+        is_fresh, link = link < 0, jnp.where(link < 0, self.num_links, link)
+        is_due &= link < len(self.links) - 1
+        head = take(agenda.heads, state)
+        return agenda.replace(
+            heads=put(agenda.heads, jnp.where(is_due, jnp.stack([link, head[1] + 1]), head), state),
+            links=put(agenda.links, jnp.stack([pair, head[0]]), link),
+            num_links=self.num_links + (is_due & is_fresh),
         )
+
+    def _unlink(self, pair: Array, state: Array) -> tuple[Self, Array]:
+        """Takes `pair` off the list of `state`, unless that is -1. Returns the link freed, or -1."""
+        row, spare = jnp.maximum(state, 0), jnp.int32(len(self.links) - 1)
+        newest, count = take(self.heads, row)
+
+        def search(_: Array, is_real: Array, carry: tuple) -> tuple:
+            after, link, found = carry
+            owner, before = take(self.links, link)
+            return link, before, trees.select(is_real & (owner == pair), (after, link, before), found)
+
+        # Where no link points to the one found, the spare one takes the write.
+        start = spare, newest, (spare, jnp.int32(-1), jnp.int32(0))
+        after, link, before = for_each(jnp.where(state < 0, 0, count), search, start)[2]
+        is_newest = (link >= 0) & (after == spare)
+        head = take(self.heads, row)
+        head = jnp.where(jnp.array([True, False]), jnp.where(is_newest, before, head), head - (link >= 0))
+        heads, links = put(self.heads, head, row), put(self.links, before, after, 1)
+        return self.replace(heads=heads, links=links), link
 
     def review(self, model: TableModel, q: Array, pair: Array, gamma: ArrayLike) -> Self:
         """Sets a pair's priority to the size of its expected TD error."""

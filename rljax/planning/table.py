@@ -51,10 +51,6 @@ class TableModel(struct.PyTreeNode):
         """Marks the actions that have been taken in one state, `[A]`."""
         return take(self.outcomes, state)[:, _NEXT_STATE, 0] >= 0
 
-    def next_states(self, state: Array, action: Array) -> Array:
-        """Where one action's outcomes lead, `[K]`; -1 where there is still room."""
-        return computed_once(take(self.outcomes, state, action)[_NEXT_STATE]).astype(jnp.int32)
-
     def distribution(self, state: Array, action: Array) -> tuple[Array, Step]:
         """The probabilities of one action's outcomes, and those outcomes, each `[K]`."""
         counts, reward, next_state, ends = take(self.outcomes, state, action)
@@ -85,8 +81,13 @@ class TableModel(struct.PyTreeNode):
         joins the rarest count and may replace its outcome, which leaves every probability unbiased
         (Ting, 2018).
         """
-        old = take(self.outcomes, step.obs, step.action)
-        counts, reward, next_state, ends = old
+        return self.add_and_report(key, step, forgetting)[:2]
+
+    def add_and_report(
+        self, key: Array, step: Transition, forgetting: ArrayLike = 0.0
+    ) -> tuple[Self, Array, Array]:
+        """As `add`, and also returns the next state of the outcome that it replaced, or -1."""
+        counts, reward, next_state, ends = take(self.outcomes, step.obs, step.action)
         count_residue, reward_residue = take(self.residue, step.obs, step.action)
         counts, count_residue = counts * (1 - forgetting), count_residue * (1 - forgetting)
         matches = (next_state == step.next_obs) & (ends == step.terminated)
@@ -99,9 +100,11 @@ class TableModel(struct.PyTreeNode):
         seen = step.reward, step.next_obs, step.terminated
         rest = [jnp.where(is_new, *x) for x in zip(seen, (reward, next_state, ends), strict=True)]
         residues = count_residue, jnp.where(is_new, 0, reward_residue)
-        rows = computed_once(jnp.stack([counts, *rest, *residues]))
+        # One read of the old entries serves every use, so that XLA copies neither table.
+        rows = computed_once(jnp.stack([counts, *rest, *residues, next_state]))
         model = self.replace(
-            outcomes=put(self.outcomes, rows[: len(old)], step.obs, step.action),
-            residue=put(self.residue, rows[len(old) :], step.obs, step.action),
+            outcomes=put(self.outcomes, rows[:4], step.obs, step.action),
+            residue=put(self.residue, rows[4:6], step.obs, step.action),
         )
-        return model, (rows[_NEXT_STATE] != old[_NEXT_STATE]).any()
+        is_changed = rows[_NEXT_STATE] != rows[-1]
+        return model, is_changed.any(), jnp.where(is_changed, rows[-1], -1).max().astype(jnp.int32)

@@ -1,3 +1,5 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -56,3 +58,39 @@ def test_sweeping_solves_the_maze_as_soon_as_it_has_seen_it():
 def test_continuous_observations_are_refused():
     with refused("DynaQ needs discrete observations"):
         rljax.train(DynaQ(), "CartPole", 10)
+
+
+class Scatter(rljax.envs.TimedEnvironment):
+    """Leads to any of its first `reach` states, and has no table to say so."""
+
+    observation_space, action_space = rljax.spaces.Discrete(40), rljax.spaces.Discrete(2)
+    reach: int = rljax.setting(40, "The states that a step can lead to.")
+
+    def start(self, key):
+        return jnp.int32(0)
+
+    def move(self, key, world, action):
+        return jax.random.randint(key, (), 0, self.reach, jnp.int32), 1.0 * world, False
+
+
+def test_more_outcomes_than_the_table_keeps_by_default_are_refused():
+    with refused("an action of Scatter has at least 40 outcomes, and DynaQ keeps 32"):
+        rljax.train(DynaQ(), Scatter(), 10)
+    DynaQ().check(Scatter(reach=32))
+    DynaQ(max_outcomes=40).check(Scatter())
+
+
+def test_sweeping_knows_every_pair_that_leads_to_a_state_however_often_outcomes_are_replaced():
+    agent, env = PrioritizedSweeping(max_outcomes=2, forgetting=1.0, epsilon_end=1), Scatter()
+
+    def run(seed):
+        return rljax.advance(agent, env, rljax.init(agent, env, seed, 3000), 3000)[0].agent.extra
+
+    model, agenda = jax.device_get(jax.tree.map(lambda x: x[0], jax.jit(jax.vmap(run))(np.arange(2))))
+    leads_to = model.outcomes[:, :, 2].reshape(80, 2)
+    for state, (link, count) in enumerate(agenda.heads):
+        pairs = []
+        for _ in range(count):
+            pair, link = agenda.links[link]
+            pairs.append(pair)
+        assert sorted(pairs) == np.nonzero(leads_to == state)[0].tolist()

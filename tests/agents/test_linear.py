@@ -188,7 +188,8 @@ def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rou
     assert 'xla_cpu_small_call="true"' in next(c for c in computations if c.startswith("ENTRY"))
     inside_loops = "".join(c for c in computations if not c.startswith(("ENTRY", "%kernel")))
     assert "f32[1369," in inside_loops
-    assert not re.search(r"\[1369(,\d)+\]\S* copy\(", inside_loops)
+    # Sweeping's list of predecessors has 10,953 rows.
+    assert not re.search(r"\[(1369|10953)(,\d)+\]\S* copy\(", inside_loops)
 
 
 def test_too_many_features_are_refused():
