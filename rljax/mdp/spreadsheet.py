@@ -94,9 +94,14 @@ def _rectangle(rows: _Rows) -> np.ndarray:
     return np.array([row if any(row) else [""] * width for row in rows.values()], object)
 
 
+def _value(cell: str) -> float:
+    return float(cell.replace(",", ".") or "nan")
+
+
 def _plain(cell: str) -> str:
-    """A whole number without the decimals that a sheet's number format may have added."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", cell)
+    """A whole number without the decimals or exponent that a sheet's format may have added."""
+    is_dressed = _NUMBER.fullmatch(cell) and not cell.isdigit() and _value(cell).is_integer()
+    return str(int(_value(cell))) if is_dressed else cell
 
 
 def _labels(cells: Iterable[str]) -> list[str]:
@@ -111,7 +116,7 @@ def _counts_up(labels: list[str]) -> bool:
     return any(labels == [str(first + i) for i in range(len(labels))] for first in (0, 1))
 
 
-def _could_be_labels(cells: np.ndarray) -> bool:
+def _could_be_labels(cells: np.ndarray | list[str]) -> bool:
     labels = _labels(cells)
     return 0 < len(set(labels)) == len(labels) == len(cells) and all(map(str.isdigit, labels))
 
@@ -123,28 +128,31 @@ def _find_labels(cells: np.ndarray) -> _Sheet:
     corner = cells[sheet.used_rows().argmax(), sheet.flipped().used_rows().argmax()]
     across, down = _labels(both.columns), _labels(both.names)
     has_header = not any(map(_NUMBER.fullmatch, [corner, *across]))
-    has_names = 2 * sum(map(_is_word, down)) > len(down)  # One word alone may be a typing error.
-    if has_header and has_names or (has_header or has_names) and not corner:
+    # A word among numbers is a typing error.
+    has_names = sum(map(_is_word, down)) > sum(bool(_NUMBER.fullmatch(x)) for x in [corner, *down])
+    if (has_header and has_names) or ((has_header or has_names) and not corner):
         return both
     if has_header or has_names:
-        return _one_numbered_edge(sheet.with_header() if has_header else sheet.with_names())
-    if _is_word(corner) and all(map(str.isdigit, across)):
+        sheet = sheet.with_header() if has_header else sheet.with_names()
+    elif (_is_word(corner) and _could_be_labels(across)) or (not corner and _are_numbered(both)):
         return both
-    return both if not corner and _are_both_numbered(both) else _one_numbered_edge(sheet)
+    if not any(sheet.columns) and _has_numbered_header(sheet, "row"):
+        return sheet.with_header()
+    if not any(sheet.names) and _has_numbered_header(sheet.flipped(), "column"):
+        return sheet.with_names()
+    return sheet
 
 
-def _are_both_numbered(both: _Sheet) -> bool:
+def _are_numbered(both: _Sheet) -> bool:
     """Whether the numbers beside and below an empty corner are labels."""
-    square = _without_gaps(both)
-    if square is None or not (_could_be_labels(square.names) and _could_be_labels(square.columns)):
-        return False
-    cells, down, across = square.cells, _labels(square.names), _labels(square.columns)
-    alike = set(down) == set(across) and any(cells.flat)
-    counted = len(cells) > 1 and (_counts_up(across) or _counts_up(down))
-    like_distances = not any(cells.diagonal()) and np.array_equal(cells, cells.T)
-    if alike and counted and (not like_distances or _stand_out(square.columns, cells)):
+    down, across = both.names[both.used_rows()], both.columns[both.flipped().used_rows()]
+    counts = max((len(x) for x in (down, across) if all(x) and _counts_up(_labels(x))), default=0)
+    are_whole = len(down) == len(across) and _could_be_labels(down) and _could_be_labels(across)
+    alike = are_whole and set(_labels(down)) == set(_labels(across)) and any(both.cells.flat)
+    like_distances = not any(both.cells.diagonal()) and np.array_equal(both.cells, both.cells.T)
+    if alike and counts > 1 and (not like_distances or _stand_out(across, both.cells)):
         return True
-    if alike or counted:
+    if alike or counts > (1 if are_whole else 2):
         raise InputError(
             "the first row and column could be labels or rewards; "
             f"start that row with a word if they are labels, or with {NO_DOOR} if not"
@@ -152,25 +160,21 @@ def _are_both_numbered(both: _Sheet) -> bool:
     return False
 
 
-def _one_numbered_edge(sheet: _Sheet) -> _Sheet:
-    """Takes an edge that counts up as labels, if the matrix is square only without it."""
-    for edge, taken, reading in [
-        ("row", sheet.columns, sheet.with_header()),
-        ("column", sheet.names, sheet.with_names()),
-    ]:
-        if any(taken) or (square := _without_gaps(reading)) is None:
-            continue
-        if not _could_be_labels(labels := square.columns if edge == "row" else square.names):
-            continue
-        is_square_too = _without_gaps(sheet) is not None
-        if _counts_up(_labels(labels)) and (not is_square_too or _stand_out(labels, square.cells)):
-            return reading
-        if is_square_too:
-            raise InputError(
-                f"the first {edge} could be labels or rewards; write labels as words, "
-                f"delete any empty row or column that is a gap, and write {NO_DOOR} in the others"
-            )
-    return sheet
+def _has_numbered_header(sheet: _Sheet, edge: str) -> bool:
+    """Whether the first row counts up, and the matrix is square only without it."""
+    reading = sheet.with_header()
+    labels = reading.columns[reading.flipped().used_rows()]
+    if len(reading.cells) < len(labels) or not _could_be_labels(labels):
+        return False
+    fits, fits_as_rewards = (_without_gaps(x) is not None for x in (reading, sheet))
+    if fits and _counts_up(_labels(labels)) and (not fits_as_rewards or _stand_out(labels, reading.cells)):
+        return True
+    if fits_as_rewards:
+        raise InputError(
+            f"the first {edge} could be labels or rewards; write labels as words, "
+            f"delete any empty row or column that is a gap, and write {NO_DOOR} in the others"
+        )
+    return False
 
 
 def _stand_out(labels: np.ndarray, cells: np.ndarray) -> bool:
@@ -229,7 +233,7 @@ def _numbers(cells: np.ndarray, rows: _Rows, delimiter: str) -> dict[str, float]
             fault = "could hold decimals or thousands; add a 0 at its end, or drop the mark"
         line, row = next((line, row) for line, row in rows.items() if cell in row)
         raise InputError(f"on line {line}, cell {row.index(cell) + 1}, {cell[:40]!r}, {fault}")
-    return {cell: float(cell.replace(",", ".") or "nan") for cell in distinct}
+    return {cell: _value(cell) for cell in distinct}
 
 
 def _order(names: list[str], columns: list[str], size: int) -> list[int]:
