@@ -17,7 +17,9 @@ class Solver(Agent):
 
     gamma: float = setting(0.99, "The discount factor.", UNIT)
     tolerance: float = setting(
-        dp.TOLERANCE, "The change at which a state is settled, as a share of its value.", NON_NEGATIVE
+        dp.TOLERANCE,
+        "The change at which a state is settled, as a share of its value.",
+        NON_NEGATIVE,
     )
     max_sweeps: int = setting(dp.MAX_SWEEPS, "Sweeps after which it gives up.", POSITIVE)
 

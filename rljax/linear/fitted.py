@@ -111,6 +111,8 @@ def fitted_q_iteration(
     allowed = True if allowed_t is None else allowed_t
     for _ in range(num_iterations):
         v_t = values(x_t).max(1, where=allowed, initial=np.finfo(np.float32).min)
-        targets = np.clip(r_t + discount_t * v_t, -LARGEST_TARGET, LARGEST_TARGET).astype(np.float32)
+        targets = np.clip(r_t + discount_t * v_t, -LARGEST_TARGET, LARGEST_TARGET).astype(
+            np.float32
+        )
         values = FittedValues(regressor, x_tm1, a_tm1, targets, num_actions)
     return values

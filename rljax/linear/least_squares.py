@@ -46,8 +46,9 @@ class Equations(NamedTuple):
 
     def plus(self, residue: Self, more: Self) -> tuple[Self, Self]:
         """Adds more transitions' sums. Returns the totals, and what rounding has left out."""
-        totals, residues = zip(*map(sums.add, self, residue, more), strict=True)
-        return self._make(totals), self._make(residues)
+        a, a_residue = sums.add(self.a, residue.a, more.a)
+        b, b_residue = sums.add(self.b, residue.b, more.b)
+        return type(self)(a, b), type(self)(a_residue, b_residue)
 
     @classmethod
     def _of_part(

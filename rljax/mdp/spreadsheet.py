@@ -53,10 +53,10 @@ def read_csv(path: str | Path) -> Table:
     delimiter = _find_delimiter(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = {reader.line_num: list(map(str.strip, cells)) for cells in reader}
+        lines = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from None
-    rows = _below_titles({line: row for line, row in rows.items() if len(row) > 1 or any(row)})
+    rows = _below_titles({line: row for line, row in lines if len(row) > 1 or any(row)})
     sheet = _find_labels(_rectangle(rows))
     values = _numbers(sheet.cells, rows, delimiter)
     if (square := _without_gaps(sheet)) is None:
@@ -167,7 +167,8 @@ def _has_numbered_header(sheet: _Sheet, edge: str) -> bool:
     if len(reading.cells) < len(labels) or not _could_be_labels(labels):
         return False
     fits, fits_as_rewards = (_without_gaps(x) is not None for x in (reading, sheet))
-    if fits and _counts_up(_labels(labels)) and (not fits_as_rewards or _stand_out(labels, reading.cells)):
+    is_clear = not fits_as_rewards or _stand_out(labels, reading.cells)
+    if fits and is_clear and _counts_up(_labels(labels)):
         return True
     if fits_as_rewards:
         raise InputError(

@@ -84,21 +84,27 @@ class Agenda(struct.PyTreeNode):
         )
 
     def _unlink(self, pair: Array, state: Array) -> tuple[Self, Array]:
-        """Takes `pair` off the list of `state`, unless that is -1. Returns the link freed, or -1."""
+        """Takes `pair` off the list of `state`, unless that is -1. Returns its link, or -1."""
         row, spare = jnp.maximum(state, 0), jnp.int32(len(self.links) - 1)
         newest, count = take(self.heads, row)
 
         def search(_: Array, is_real: Array, carry: tuple) -> tuple:
             after, link, found = carry
             owner, before = take(self.links, link)
-            return link, before, trees.select(is_real & (owner == pair), (after, link, before), found)
+            return (
+                link,
+                before,
+                trees.select(is_real & (owner == pair), (after, link, before), found),
+            )
 
         # Where no link points to the one found, the spare one takes the write.
         start = spare, newest, (spare, jnp.int32(-1), jnp.int32(0))
         after, link, before = for_each(jnp.where(state < 0, 0, count), search, start)[2]
         is_newest = (link >= 0) & (after == spare)
         head = take(self.heads, row)
-        head = jnp.where(jnp.array([True, False]), jnp.where(is_newest, before, head), head - (link >= 0))
+        head = jnp.where(
+            jnp.array([True, False]), jnp.where(is_newest, before, head), head - (link >= 0)
+        )
         heads, links = put(self.heads, head, row), put(self.links, before, after, 1)
         return self.replace(heads=heads, links=links), link
 

@@ -86,7 +86,9 @@ def test_sweeping_knows_every_pair_that_leads_to_a_state_however_often_outcomes_
     def run(seed):
         return rljax.advance(agent, env, rljax.init(agent, env, seed, 3000), 3000)[0].agent.extra
 
-    model, agenda = jax.device_get(jax.tree.map(lambda x: x[0], jax.jit(jax.vmap(run))(np.arange(2))))
+    model, agenda = jax.device_get(
+        jax.tree.map(lambda x: x[0], jax.jit(jax.vmap(run))(np.arange(2)))
+    )
     leads_to = model.outcomes[:, :, 2].reshape(80, 2)
     for state, (link, count) in enumerate(agenda.heads):
         pairs = []

@@ -88,6 +88,9 @@ def test_fitted_values_that_grow_without_bound_end_as_nan():
         def predict(self, inputs):
             return np.full(len(inputs), self.value)
 
-    agent, env = agents.FittedQ(features="raw", regressor=Exploding(), buffer_size=5000), Glitch(at=4)
+    agent, env = (
+        agents.FittedQ(features="raw", regressor=Exploding(), buffer_size=5000),
+        Glitch(at=4),
+    )
     state = jax.jit(lambda: rljax.advance(agent, env, rljax.init(agent, env, 0, 10), 1)[0])()
     assert np.isnan(state.agent.params.targets).all()

@@ -1,5 +1,6 @@
 """The update rules, step by step against the book's pseudocode, and what features do to them."""
 
+import functools
 import os
 import re
 
@@ -172,7 +173,15 @@ def test_tile_coded_sarsa_lambda_drives_up_the_mountain():
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads the CPU's compiled program")
-@pytest.mark.parametrize("kind", [*INCREMENTAL, agents.DynaQPlus, agents.PrioritizedSweeping])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *INCREMENTAL[:-1],
+        functools.partial(agents.MonteCarloPrediction, sample_average=True),
+        agents.DynaQPlus,
+        agents.PrioritizedSweeping,
+    ],
+)
 def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rough_compiling):
     compiled, compile_programs = [], rljax.sweep.block.compile_programs
 

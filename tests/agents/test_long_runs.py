@@ -69,3 +69,14 @@ def test_a_batch_of_a_million_transitions_is_summed_closely(is_sparse):
     x = linear.Active(jnp.zeros((len(ones), 1), jnp.int32) if is_sparse else None, ones[:, None])
     sums = jax.jit(Equations.of_batch, static_argnums=0)(1, x, 0.1 * ones, 0.99 * ones, x, ones)
     np.testing.assert_allclose([sums.a[0, 0], sums.b[0]], [1e4, 1e5], rtol=1e-3)
+
+
+def test_an_average_of_episodes_that_are_mostly_cut_short_forgets_its_first_guess():
+    # Each step pays 1, and one in 100 ends the episode, so the value is 100.
+    table = mdp.from_outcomes(0, 0, 0, [0.99, 0.01], 1.0, [False, True])
+    agent, env = (
+        agents.MonteCarloPrediction(gamma=1, sample_average=True),
+        rljax.envs.FiniteMDP(5, source=table),
+    )
+    value = advance(agent, env, rljax.init(agent, env, 0, 10**6), 10**6).params
+    np.testing.assert_allclose(value, 100, rtol=0.04)

@@ -74,7 +74,9 @@ class LSTD(Prediction, _Ridged):
     def init(self, key: Array, context: Context) -> LinearState:
         """Starts with empty sums."""
         params = jnp.zeros(self.weights_shape(context.env), jnp.float32)
-        return LinearState(params, Equations.empty(len(params)), residue=Equations.empty(len(params)))
+        return LinearState(
+            params, Equations.empty(len(params)), residue=Equations.empty(len(params))
+        )
 
     def update(
         self, key: Array, context: Context, state: LinearState, rollout: Transition
@@ -88,7 +90,9 @@ class LSTD(Prediction, _Ridged):
         sums, residue = state.extra.plus(state.residue, new)
         params = sums.solve(self.ridge)[:, None]
         errors = jax.vmap(self.td_error, (None, None, 0))(env, params, steps)
-        return LinearState(params, sums, residue=residue), {"td_loss": losses.l2_loss(errors).mean()}
+        return LinearState(params, sums, residue=residue), {
+            "td_loss": losses.l2_loss(errors).mean()
+        }
 
 
 class LSPI(BatchControl, _Ridged):

@@ -30,28 +30,43 @@ class _Waiting(Incremental):
         def learn(
             learner: tuple, obs: Array, action: Array, target: Array, is_real: Array
         ) -> tuple:
-            params, residue, visits, loss = learner
+            params, residue, visits, loss, steps_left = learner
             x = self.encode(context.env, obs)
             error = target - take(weights.values(params, x), action)
-            alpha, visits = self._rate(context, visits, obs, action, is_real)
+            share = jnp.where(step.terminated, 0, jnp.exp(steps_left * jnp.log(self.gamma)))
+            alpha, visits = self._rate(context, visits, obs, action, is_real, share)
             error = jnp.where(is_real, error, 0)
             if residue is None:
                 params = weights.add(params, x, action, alpha * error)
             else:
                 params, residue = weights.add_compensated(params, residue, x, action, alpha * error)
-            return params, residue, visits, sums.add(*loss, losses.l2_loss(error))
+            return (
+                params,
+                residue,
+                visits,
+                sums.add(*loss, losses.l2_loss(error)),
+                steps_left - is_real,
+            )
 
         final_value = jnp.where(step.terminated, 0, v_t)
-        learner = state.params, state.residue, visits, (jnp.float32(0), jnp.float32(0))
-        window, (params, residue, visits, (loss, _)), count = window.push(step, ratio).settle(
+        window, no_loss = window.push(step, ratio), (jnp.float32(0), jnp.float32(0))
+        learner = state.params, state.residue, visits, no_loss, window.size
+        window, (params, residue, visits, (loss, _), _), count = window.settle(
             step.done, final_value, self.gamma, learn, learner
         )
         metrics = {"td_loss": loss, "updates": count}
         return state._replace(params=params, extra=(window, visits), residue=residue), metrics
 
     def _rate(
-        self, context: Context, visits: PyTree, obs: Array, action: Array, is_real: Array
+        self,
+        context: Context,
+        visits: PyTree,
+        obs: Array,
+        action: Array,
+        is_real: Array,
+        share: Array,
     ) -> tuple[Array, PyTree]:
+        """The step size for a return in which an estimate has the weight `share`."""
         return self.step_size(context), visits
 
 
@@ -76,6 +91,9 @@ class NStepSarsa(Committing, _Waiting):
 class _Visits(NamedTuple):
     number: Array  # [S, A]
     latest: Array  # [S, A]; the step at which the last visit was settled.
+    # [S, A], for a sample average: how many returns' worth was only the estimate at a time limit.
+    estimated: Array | None = None
+    estimated_residue: Array | None = None
 
 
 class _MonteCarlo(_Waiting):
@@ -102,24 +120,38 @@ class _MonteCarlo(_Waiting):
         return state._replace(residue=jnp.zeros_like(state.params))
 
     def init_extra(self, env: Environment, params: Array) -> tuple[Window, _Visits | None]:
-        zeros, counts = jnp.zeros(params.shape, jnp.int32), self.first_visit or self.sample_average
         window = Window.empty(env.observation_space, env.max_steps)
-        return window, _Visits(zeros, zeros) if counts else None
+        if not (self.first_visit or self.sample_average):
+            return window, None
+        zeros = jnp.zeros(params.shape, jnp.int32)
+        estimated = jnp.zeros_like(params) if self.sample_average else None
+        return window, _Visits(zeros, zeros, estimated, estimated)
 
     def _rate(
-        self, context: Context, visits: PyTree, obs: Array, action: Array, is_real: Array
+        self,
+        context: Context,
+        visits: PyTree,
+        obs: Array,
+        action: Array,
+        is_real: Array,
+        share: Array,
     ) -> tuple[Array, PyTree]:
         if visits is None:
             return self.step_size(context), None
-        count, latest = (take(table, obs, action) for table in visits)
+        count, latest = take(visits.number, obs, action), take(visits.latest, obs, action)
         counts = is_real & ((latest != context.steps) | (not self.first_visit))
-        visits = _Visits(
-            put(visits.number, count + counts, obs, action),
-            put(visits.latest, jnp.where(counts, context.steps, latest), obs, action),
+        visits = visits._replace(
+            number=put(visits.number, count + counts, obs, action),
+            latest=put(visits.latest, jnp.where(counts, context.steps, latest), obs, action),
         )
-        return counts * (
-            1 / (count + 1) if self.sample_average else self.step_size(context)
-        ), visits
+        if not self.sample_average:
+            return counts * self.step_size(context), visits
+        # An estimate is no sample. Counting it as one would hold the average near its start.
+        x, tables = self.encode(context.env, obs), (visits.estimated, visits.estimated_residue)
+        total, residue = weights.add_compensated(*tables, x, action, jnp.where(counts, share, 0))
+        samples = take(visits.number, obs, action) - take(total, obs, action)
+        rate = counts / jnp.maximum(samples, 1)
+        return rate, visits._replace(estimated=total, estimated_residue=residue)
 
 
 class MonteCarloControl(Control, _MonteCarlo):
