@@ -90,6 +90,10 @@ def test_labels_are_not_rewards_and_each_column_finds_its_row(text, tmp_path):
     np.testing.assert_allclose(q, [[0, 8, 5], [6.4, 0, 10], [0, 0, 0]])
 
 
+def test_a_square_without_gaps_is_all_rewards_even_if_an_edge_could_be_labels(tmp_path):
+    assert mdp.value_iteration(read(tmp_path, "9,0,3\n0,0,\n,,"), 0).v.tolist() == [9, 0, 0]
+
+
 def test_one_cell_shows_the_decimal_mark_of_all(tmp_path):
     for text in "2,5\t1,000\n0\t3", "2.5;1.000\n0;3", "2.5,1.000\n0,3":
         assert read(tmp_path, text).reward.tolist() == [2.5, 1, 0, 3]
