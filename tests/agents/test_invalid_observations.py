@@ -10,8 +10,9 @@ import pytest
 import rljax
 from rljax import agents, linear, trees
 from rljax.spaces import Box, Discrete
-from tests.agents.test_linear import INCREMENTAL
 
+# One that bootstraps, one with a trace, and one that waits. All share `Incremental.update`.
+INCREMENTAL = agents.QLearning, agents.SarsaLambda, agents.MonteCarloPrediction
 BATCH = {"num_envs": 1, "rollout_length": 1}
 
 

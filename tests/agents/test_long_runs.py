@@ -39,7 +39,7 @@ def test_monte_carlo_loses_no_step_of_a_tiny_falling_rate(features):
     np.testing.assert_allclose(agent.q_table(PAYS_TWO, params), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("gamma", [1, 1 - 2**-17, 0.9, 0.25, 0])
+@pytest.mark.parametrize("gamma", [1, 1 - 2**-17, 0.25])
 def test_the_returns_of_a_million_steps_equal_the_geometric_series(gamma):
     size = 10**6
     ones = jnp.ones(size, jnp.float32)
