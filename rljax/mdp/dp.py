@@ -73,7 +73,7 @@ class _Backup:
         )
         self._allowed = table.allowed
         self.table, self.gamma = table, gamma
-        self.least_reward = abs(self._reward).min(initial=np.inf, where=self._reward != 0)
+        self.least_reward = float(abs(self._reward[self._reward != 0]).min(initial=np.inf))
 
     def q(self, v: np.ndarray) -> np.ndarray:
         return (self._reward + self._onward @ v).reshape(-1, len(v)).T * self._allowed + 0.0
@@ -112,7 +112,9 @@ class _Sweeps:
 
     def __init__(self, backup: _Backup, tolerance: float, max_sweeps: int) -> None:
         self.tolerance, self.max_sweeps = tolerance, max_sweeps
-        self.v, self.sizes, self._peaks = np.zeros((3, backup.table.shape[0]))
+        self.v: np.ndarray = np.zeros(backup.table.shape[0])
+        self.sizes: np.ndarray = np.zeros_like(self.v)
+        self._peaks: np.ndarray = np.zeros_like(self.v)
         self._least_reward = backup.least_reward
         self.residuals: list[float] = []
         self.converged = False
