@@ -16,6 +16,7 @@ _ADDED_ARRAYS: dict[str, float] = {
     "causes": 0,
     "blocks/*/diverged_row": 2**31 - 1,
     "*residue*": 0,
+    "*/extra/1/estimated": 0,
 }
 
 
