@@ -155,8 +155,11 @@ def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopStat
     episodes = episodes._replace(memory=agent.revise_memory(learned, episodes.memory))
 
     count, episode_return, episode_length = (x.sum() for x in ended)
-    updates = jnp.asarray(metrics.get("updates", 1), jnp.int32)
-    metrics = {name: jnp.float32(value) for name, value in metrics.items() if name != "updates"}
+    metrics = dict(metrics)
+    updates = jnp.asarray(metrics.pop("updates", 1), jnp.int32)
+    weight = jnp.where(metrics.pop("averaged", False), updates, 1)
+    # A mean over no updates may be NaN, and counts for nothing.
+    metrics = {name: jnp.where(weight, weight * jnp.float32(x), 0) for name, x in metrics.items()}
     return (
         state._replace(iteration=state.iteration + 1, agent=learned, episodes=episodes),
         Totals(count, episode_return, episode_length, updates, metrics),

@@ -41,7 +41,7 @@ def paced_updates[T](
 
     Every rollout that ends after `learning_starts` earns `stride * updates_per_step` updates,
     and fractions carry over. `number` counts the run's updates from zero. Returns the learner,
-    and the summed metrics with `"updates"`.
+    and the metrics' means with `"updates"`, as `Agent.update` gives them.
     """
     earned = Fraction(stride * updates_per_step).limit_denominator(_FINEST_FRACTION)
     whole, part = divmod(earned.numerator, earned.denominator)
@@ -68,4 +68,8 @@ def paced_updates[T](
     for is_due, which in rounds:
         learner, metrics = trees.if_due(is_due, functools.partial(repeat, which), learner)
         totals.append(metrics)
-    return learner, jax.tree.map(lambda *sums: sum(sums), *totals)
+    sums = jax.tree.map(lambda *sums: sum(sums), *totals)
+    count = sums.pop("updates")
+    divisor = jnp.maximum(count, 1) if whole and part else max(whole, 1)
+    means = jax.tree.map(lambda x: jnp.float32(x) / divisor, sums)
+    return learner, means | {"updates": count, "averaged": True}

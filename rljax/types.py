@@ -164,7 +164,9 @@ class Agent(Configurable):
 
         Returns:
             The new state, and scalars to log. An agent that makes other than one update per
-            rollout gives their number as `"updates"`, and each other scalar summed over them.
+            rollout gives their number as `"updates"`. The other scalars are then means over those
+            updates if it also gives `"averaged": True`, and sums if it does not. rljax's own
+            agents give means, so a subclass adds a scalar as it should appear in the log.
         """
         raise NotImplementedError
 

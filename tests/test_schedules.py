@@ -36,7 +36,8 @@ def test_updates_follow_steps_whatever_the_stride(stride, rate):
     np.testing.assert_array_equal(made, metrics["updates"])
     expected = [math.floor(max(0, s - 600) * Fraction(rate)) for s in steps.tolist()]
     np.testing.assert_array_equal(np.cumsum(made), expected)
-    assert np.cumsum(metrics["numbers"]).tolist() == [n * (n - 1) // 2 for n in expected]
+    sums = np.rint(np.float64(metrics["numbers"]) * np.asarray(made))
+    assert np.cumsum(sums).tolist() == [n * (n - 1) // 2 for n in expected]
 
 
 def test_the_pace_holds_near_the_end_of_32_bits():

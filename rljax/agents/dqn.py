@@ -103,13 +103,14 @@ class DQN(DQNSettings):
             learner, _, metrics = self._learn(
                 jax.random.fold_in(key, age), context, learner, state, batch
             )
-            return learner, metrics | {"updates": jnp.int32(1)}
+            return learner, metrics
 
         oldest_first = jnp.arange(self.rollout_length)[::-1]
         learner, metrics = trees.scan_rows(
             learn, Learner(state.params, state.opt_state), oldest_first
         )
-        return state._replace(**learner._asdict()), jax.tree.map(jnp.sum, metrics)
+        count = {"updates": jnp.int32(self.rollout_length), "averaged": True}
+        return state._replace(**learner._asdict()), jax.tree.map(jnp.mean, metrics) | count
 
     def _learn(
         self, key: Array, context: Context, learner: Learner, state: DQNState, batch: Batch

@@ -36,7 +36,7 @@ class Epochs(Agent):
         """Calls `learn(learner, key, indices)` for each minibatch of `size` items.
 
         Returns:
-            The learner, and the summed metrics with `"updates"`.
+            The learner, and the metrics' means with `"updates"`, as `Agent.update` gives them.
         """
         shuffle_key, key = jax.random.split(key)
         count = self.num_epochs * self.num_minibatches
@@ -47,7 +47,8 @@ class Epochs(Agent):
             learner,
             (jax.random.split(key, count), minibatches),
         )
-        return learner, jax.tree.map(jnp.sum, metrics) | {"updates": jnp.int32(count)}
+        means = jax.tree.map(jnp.mean, metrics)
+        return learner, means | {"updates": jnp.int32(count), "averaged": True}
 
 
 def permutation(key: Array, size: int) -> Array:

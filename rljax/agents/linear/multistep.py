@@ -45,7 +45,8 @@ class _Waiting(Incremental):
         window, (params, visits, loss), count = window.push(step, ratio).settle(
             step.done, final_value, self.gamma, learn, learner
         )
-        metrics = {"td_loss": loss, "updates": count}
+        mean_loss = loss / jnp.maximum(count, 1)
+        metrics = {"td_loss": mean_loss, "updates": count, "averaged": jnp.bool(True)}
         return state._replace(params=params, extra=(window, visits)), metrics
 
     def _rate(

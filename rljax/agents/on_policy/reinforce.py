@@ -72,7 +72,7 @@ class REINFORCE(OnPolicy):
         learner, metrics = trees.if_due(
             rollout.done.any(), lambda x: self.minimize(context, x, loss_fn), state.learner
         )
-        metrics["updates"] = rollout.done.any()
+        metrics |= {"updates": rollout.done.any(), "averaged": True}
         return state.with_learner(learner)._replace(recent=recent), metrics
 
     def _sum_over_episodes(self, env: Environment, params: Params, recent: Replay) -> Metrics:
