@@ -35,12 +35,45 @@ def build(
     if isinstance(optimizer, str):
         # These treat every weight alike, whatever array it is in.
         return _packed(build(OPTIMIZERS[optimizer], learning_rate, max_grad_norm))
-    if not is_finished(optimizer):
-        optimizer = optimizer(learning_rate)
-    if isinstance(optimizer, optax.MultiSteps):
-        optimizer = optimizer.gradient_transformation()
     clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
-    return optax.chain(*clip, optimizer)
+
+    def clipped(inner: Any) -> optax.GradientTransformationExtraArgs:
+        is_wrapper = isinstance(inner, optax.MultiSteps)
+        return optax.chain(*clip, inner.gradient_transformation() if is_wrapper else inner)
+
+    if is_finished(optimizer):
+        return clipped(optimizer)
+    return _at_rate(lambda rate: clipped(optimizer(rate)), learning_rate)
+
+
+def _at_rate(
+    make: Callable[[Any], optax.GradientTransformationExtraArgs], rate: jax.typing.ArrayLike
+) -> optax.GradientTransformationExtraArgs:
+    """`make(rate)`, even where `optax.inject_hyperparams` keeps the first rate in the state."""
+    inner = make(rate)
+
+    def is_injected(node: Any) -> bool:
+        return isinstance(node, optax.InjectStatefulHyperparamsState | optax.InjectHyperparamsState)
+
+    def refresh(kept: Any, fresh: Any, other: Any) -> Any:
+        if not is_injected(kept):
+            return kept
+        # A value that does not depend on the rate stays, because a user may have set it.
+        values = {
+            name: jnp.where(value == other.hyperparams[name], kept.hyperparams[name], value)
+            for name, value in fresh.hyperparams.items()
+        }
+        nested = (state.inner_state for state in (kept, fresh, other))
+        inner_state = jax.tree.map(refresh, *nested, is_leaf=is_injected)
+        return kept._replace(hyperparams=values, inner_state=inner_state)
+
+    def update(grads: Any, state: optax.OptState, params: Any = None, **more: Any) -> Any:
+        if any(map(is_injected, jax.tree.leaves(state, is_leaf=is_injected))):
+            fresh = inner.init(params), make(2 * rate + 1).init(params)
+            state = jax.tree.map(refresh, state, *fresh, is_leaf=is_injected)
+        return inner.update(grads, state, params, **more)
+
+    return optax.GradientTransformationExtraArgs(inner.init, update)
 
 
 def _packed(inner: optax.GradientTransformationExtraArgs) -> optax.GradientTransformationExtraArgs:
