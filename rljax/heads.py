@@ -45,7 +45,7 @@ class Categorical(NamedTuple):
     @property
     def atoms(self) -> Array:
         """The returns, `[size]`."""
-        return jnp.linspace(self.low, self.high, self.size)
+        return jnp.linspace(self.low, self.high, self.size, dtype=jnp.float32)
 
     def values(self, outputs: Array) -> Array:
         """The distributions' means."""
@@ -74,7 +74,7 @@ class Quantile(NamedTuple):
         self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
     ) -> tuple[Array, Array]:
         """The quantile Huber loss."""
-        taus = (jnp.arange(self.size) + 0.5) / self.size
+        taus = (jnp.arange(self.size, dtype=jnp.float32) + 0.5) / self.size
         loss = losses.quantile_q_learning(
             outputs.mT, taus, *step, selector[:, None], targets.mT, self.huber_delta
         )

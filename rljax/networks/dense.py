@@ -39,8 +39,8 @@ class Layers(nn.Module):
 
     def normalize(self, layer: int, x: Array, axis: int) -> Array:
         """Layer norm (Ba et al., 2016) of features that already have mean zero."""
-        scale = self.param(f"scale_{layer}", nn.initializers.ones, x.shape[axis])
-        shift = self.param(f"shift_{layer}", nn.initializers.zeros, x.shape[axis])
+        scale = self.param(f"scale_{layer}", nn.initializers.ones, x.shape[axis], jnp.float32)
+        shift = self.param(f"shift_{layer}", nn.initializers.zeros, x.shape[axis], jnp.float32)
         x *= jax.lax.rsqrt(mean_feature(jnp.square(x), axis) + 1e-6)
         return x * along(axis, scale, x) + along(axis, shift, x)
 
@@ -77,7 +77,7 @@ class MLP(Layers):
         return x if axis else x.T
 
     def _noisy(self, layer: int, x: Array, kernel: Array, bias: Array, axis: int) -> Array:
-        start = nn.initializers.constant(self.initial_noise * len(kernel) ** -0.5)
+        start = nn.initializers.constant(self.initial_noise * len(kernel) ** -0.5, jnp.float32)
         kernel_noise = self.param(f"kernel_noise_{layer}", start, kernel.shape)
         bias_noise = self.param(f"bias_noise_{layer}", start, bias.shape)
         if not self.has_rng("noise"):

@@ -13,7 +13,7 @@ def encode(space: Space, obs: jax.Array, scale: bool = True) -> jax.Array:
     bounded element is divided by its larger bound, so that it lies within [-1, 1].
     """
     if isinstance(space, Discrete):
-        return jax.nn.one_hot(obs, space.n)
+        return jax.nn.one_hot(obs, space.n, dtype=jnp.float32)
     obs = obs.astype(jnp.float32)
     if not scale:
         return obs

@@ -43,7 +43,8 @@ class QNetwork(nn.Module):
 
         x = self.hidden.copy(widths=widths[:shared], name="layers")(x)
         if self.action_input:
-            pairs = jnp.hstack([x.repeat(actions, 0), jnp.tile(jnp.eye(actions), (len(x), 1))])
+            one_hot = jnp.tile(jnp.eye(actions, dtype=x.dtype), (len(x), 1))
+            pairs = jnp.hstack([x.repeat(actions, 0), one_hot])
             q = stream("head", pairs, self.size)
         else:
             q = stream("head", x, actions * self.size)
