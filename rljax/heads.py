@@ -1,7 +1,8 @@
 """What a Q-network's outputs mean: each action's mean return, or a distribution of returns.
 
-Outputs are `[B, A, size]`. A head's `loss` takes them with the step and with the values, `[B, A]`,
-that pick the next action. It returns each step's loss and its error for prioritized replay, `[B]`.
+Outputs are `[B, A, size]`. A head's `loss` takes them with the step, the target network's head and
+outputs, and the values, `[B, A]`, that pick the next action. It returns each step's loss and its
+error for prioritized replay, `[B]`.
 """
 
 from collections.abc import Callable
@@ -21,14 +22,18 @@ class Scalar(NamedTuple):
     """The mean return (Mnih et al., 2015)."""
 
     td_loss: Callable[..., Array]  # Takes the arguments of `losses.double_q_learning`.
-    size: int = 1
 
     def values(self, outputs: Array) -> Array:
         """The outputs themselves."""
         return outputs[..., 0]
 
     def loss(
-        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+        self,
+        outputs: Array,
+        step: ActionRewardDiscount,
+        target_head: Head,
+        targets: Array,
+        selector: Array,
     ) -> tuple[Array, Array]:
         """A loss on the TD error."""
         arguments = outputs[..., 0], *step, targets[..., 0], selector
@@ -52,11 +57,18 @@ class Categorical(NamedTuple):
         return (jax.nn.softmax(outputs) * self.atoms).sum(-1)
 
     def loss(
-        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+        self,
+        outputs: Array,
+        step: ActionRewardDiscount,
+        target_head: Head,
+        targets: Array,
+        selector: Array,
     ) -> tuple[Array, Array]:
-        """The cross-entropy."""
-        atoms = self.atoms
-        loss = losses.categorical_double_q_learning(atoms, outputs, *step, atoms, targets, selector)
+        """The cross-entropy. The target's atoms are narrower if these have grown since its copy."""
+        assert isinstance(target_head, Categorical)
+        loss = losses.categorical_double_q_learning(
+            self.atoms, outputs, *step, target_head.atoms, targets, selector
+        )
         return loss, loss
 
 
@@ -71,7 +83,12 @@ class Quantile(NamedTuple):
         return outputs.mean(-1)
 
     def loss(
-        self, outputs: Array, step: ActionRewardDiscount, targets: Array, selector: Array
+        self,
+        outputs: Array,
+        step: ActionRewardDiscount,
+        target_head: Head,
+        targets: Array,
+        selector: Array,
     ) -> tuple[Array, Array]:
         """The quantile Huber loss."""
         taus = (jnp.arange(self.size, dtype=jnp.float32) + 0.5) / self.size

@@ -14,6 +14,7 @@ _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
     "*residue*": 0,
+    "*/largest_rewards/*": 1,
 }
 
 

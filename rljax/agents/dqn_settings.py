@@ -3,12 +3,13 @@
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from rljax.agents import largest_rewards
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.neural import Neural
 from rljax.agents.replaying import MultiStep
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, UNIT, Range, setting
-from rljax.types import Environment, count_actions
+from rljax.types import Environment, PyTree, count_actions
 
 _ATOMS = Range(lambda x: 2 <= x <= 1000, "from 2 to 1,000")
 
@@ -50,15 +51,20 @@ class DQNSettings(MultiStep, EpsilonGreedy, Neural):
         choices=("scalar", "categorical", "quantile"),
     )
     num_atoms: int = setting(51, "Atoms or quantiles in a distribution.", _ATOMS, static=True)
-    min_return: float | None = setting(None, "C51's lowest atom; by default −1 / (1 − γ).")
-    max_return: float | None = setting(None, "C51's highest atom; by default 1 / (1 − γ).")
+    min_return: float | None = setting(
+        None, "C51's lowest atom; by default it follows the rewards."
+    )
+    max_return: float | None = setting(
+        None, "C51's highest atom; by default it follows the rewards."
+    )
 
-    def return_range(self, env: Environment) -> tuple[ArrayLike, ArrayLike]:
-        """C51's end atoms. By default they hold every return of rewards within ±1."""
+    def return_range(self, env: Environment, params: PyTree = None) -> tuple[ArrayLike, ArrayLike]:
+        """C51's end atoms. By default they hold any return of the rewards that `params` saw."""
         horizon = 1 / jnp.where(self.gamma < 1, 1 - self.gamma, 1 / env.max_steps)
+        limit = jnp.asarray(largest_rewards.largest_return(params, horizon))
         return (
-            -horizon if self.min_return is None else self.min_return,
-            horizon if self.max_return is None else self.max_return,
+            -limit if self.min_return is None else self.min_return,
+            limit if self.max_return is None else self.max_return,
         )
 
     def has_action_input(self) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -12,10 +11,15 @@ from jax import Array
 from rljax import networks, optimizers
 from rljax.agents.step_size import Annealed
 from rljax.errors import InputError
+from rljax.networks import contract
+from rljax.networks.torso import streams
 from rljax.settings import POSITIVE, UNIT, setting
 from rljax.types import Context, Environment, PyTree, Transition, blank_transition
 
 _CONVOLUTIONS = "auto", *networks.CONVOLUTIONS
+_UNREACHED = (
+    "cannot reach a finished optimizer; pass a function of the rate, such as optimizer=optax.adam"
+)
 
 
 class Learner(NamedTuple):
@@ -55,6 +59,8 @@ class Neural(Annealed):
         True, "Divides each bounded observation by its larger bound.", static=True
     )
 
+    tracks_statistics = False  # Whether `update` refreshes the statistics that `minimize` leaves.
+
     def has_action_input(self) -> bool:
         """Whether a network takes actions, and so needs the `hidden` layers after any torso."""
         return False
@@ -68,8 +74,8 @@ class Neural(Annealed):
 
     def check(self, env: Environment) -> None:
         """Refuses a network that cannot read the observations, and a rate that would be ignored."""
-        if not isinstance(self.network, nn.Module | None):
-            raise InputError(f"network must be an instance of a Flax module, not {self.network!r}")
+        if self.network is not None:
+            contract.check_type(self.network)
         if self.has_action_input() and not self.hidden:
             raise InputError(
                 f"{type(self).__name__} needs a hidden layer, in which state and action meet"
@@ -88,10 +94,17 @@ class Neural(Annealed):
         rate = self.learning_rate, self.learning_rate_decay
         default_rate = type(self).learning_rate, type(self).learning_rate_decay
         if optimizers.is_finished(optimizer) and rate != default_rate:
-            raise InputError(
-                "learning_rate cannot reach a finished optimizer; "
-                "pass a function of the rate, such as optimizer=optax.adam"
-            )
+            raise InputError(f"learning_rate {_UNREACHED}")
+
+    def check_hooks(self) -> None:
+        """Refuses a method that a subclass overrides, if these settings would never use it.
+
+        A gradient step calls it as it is traced, before any work. It is no part of `check`, so
+        that a saved run with such a fault still loads and acts.
+        """
+        has_schedule = type(self).current_rate is not Annealed.current_rate
+        if has_schedule and optimizers.is_finished(self.optimizer):
+            raise InputError(f"{type(self).__name__}'s current_rate {_UNREACHED}")
 
     def torso(self, env: Environment) -> nn.Module | None:
         """What reads the observation before any dense layers."""
@@ -121,21 +134,26 @@ class Neural(Annealed):
 
     def init_learner(self, key: Array, context: Context, network: nn.Module, *more: Any) -> Learner:
         """Draws the parameters of a network that takes one observation, and any `more` inputs."""
-        obs = blank_transition(context.env).obs
-        params = network.init(key, self.inputs(context.env, obs[None]), *more)
+        if self.network is not None:
+            contract.check_acting(self.network, self._blank_inputs(context.env, 2))
+        params = network.init(key, self._blank_inputs(context.env, 1), *more)
         return Learner(params, self._optimizer(context).init(params["params"]))
 
     def minimize(
         self, context: Context, learner: Learner, loss_fn: Callable[[PyTree], tuple[Array, Any]]
     ) -> tuple[Learner, Any]:
-        """Takes one step down `loss_fn(variables) -> (loss, aux)`, in the weights alone."""
-        weights, opt_state, aux = optimizers.descend(
-            self._optimizer(context),
-            lambda weights: loss_fn({**learner.params, "params": weights}),
-            learner.params["params"],
-            learner.opt_state,
-        )
-        return Learner({**learner.params, "params": weights}, opt_state), aux
+        """Takes one step down `loss_fn(variables) -> (loss, aux)`, in the weights alone.
+
+        The loss runs the network as it acts, so one that needs its learning mode is refused.
+        """
+        if self.network is not None:
+            mode = contract.check_learning(self.network, self._blank_inputs(context.env, 2))
+            cause = f"{type(self).__name__} learns with the network as it acts, so its"
+            if mode.is_random:
+                raise InputError(f"{cause} dropout or noise would never apply; take that out")
+            if mode.has_statistics and not self.tracks_statistics:
+                raise InputError(f"{cause} batch statistics would never update; use LayerNorm")
+        return self._step(context, learner, loss_fn)
 
     def descend(
         self,
@@ -149,11 +167,12 @@ class Neural(Annealed):
     ) -> tuple[Learner, Any]:
         """Takes one step down `loss_fn(outputs) -> (loss, aux)` at `obs` and any `more` inputs.
 
-        The network runs in training mode, so dropout and noise apply, and statistics change.
+        The network runs in learning mode, so dropout and noise apply, and statistics change.
         """
+        if self.network is not None:
+            contract.check_learning(self.network, self._blank_inputs(context.env, len(obs)))
         statistics = [name for name in learner.params if name != "params"]
-        rngs = dict(zip(("params", "noise"), jax.random.split(key), strict=True))
-        inputs = self.inputs(context.env, obs), *more
+        inputs, rngs = (self.inputs(context.env, obs), *more), streams(key)
 
         def of_variables(variables: PyTree) -> tuple[Array, Any]:
             outputs, changed = network.apply(
@@ -162,8 +181,24 @@ class Neural(Annealed):
             loss, aux = loss_fn(outputs)
             return loss, (changed, aux)
 
-        (variables, opt_state), (changed, aux) = self.minimize(context, learner, of_variables)
+        (variables, opt_state), (changed, aux) = self._step(context, learner, of_variables)
         return Learner({**variables, **changed}, opt_state), aux
+
+    def _step(
+        self, context: Context, learner: Learner, loss_fn: Callable[[PyTree], tuple[Array, Any]]
+    ) -> tuple[Learner, Any]:
+        self.check_hooks()
+        weights, opt_state, aux = optimizers.descend(
+            self._optimizer(context),
+            lambda weights: loss_fn({**learner.params, "params": weights}),
+            learner.params["params"],
+            learner.opt_state,
+        )
+        return Learner({**learner.params, "params": weights}, opt_state), aux
+
+    def _blank_inputs(self, env: Environment, count: int) -> Array:
+        obs = blank_transition(env).obs
+        return self.inputs(env, jnp.broadcast_to(obs, (count, *obs.shape)))
 
     def _optimizer(self, context: Context) -> optax.GradientTransformationExtraArgs:
         return optimizers.build(self.optimizer, self.current_rate(context), self.max_grad_norm)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import losses, networks, policies, trees
+from rljax.agents import largest_rewards
 from rljax.agents.bootstrap import next_values
 from rljax.agents.epochs import Epochs
 from rljax.agents.exploration import EpsilonGreedy
@@ -33,11 +34,13 @@ class PQN(Epochs, EpsilonGreedy, Neural):
 
     def init(self, key: Array, context: Context) -> Learner:
         """Draws the network."""
-        return self.init_learner(key, context, self._network(context.env))
+        params, opt_state = self.init_learner(key, context, self._network(context.env))
+        return Learner(largest_rewards.start(params), opt_state)
 
     def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
         """The value of every action, `[B, A]`, at observations `[B, ...]`."""
-        return jnp.asarray(self._network(env).apply(params, self.inputs(env, obs)))[..., 0]
+        outputs = jnp.asarray(self._network(env).apply(params, self.inputs(env, obs)))
+        return largest_rewards.unit(params) * outputs[..., 0]
 
     def initial_memory(self, context: Context) -> Array:
         """A place for the value that `act` finds, which saves `update` a pass over the rollout."""
@@ -55,9 +58,11 @@ class PQN(Epochs, EpsilonGreedy, Neural):
         self, key: Array, context: Context, state: Learner, rollout: Transition
     ) -> tuple[Learner, Metrics]:
         """Works out the rollout's λ-returns once, then regresses on shuffled minibatches."""
-        env = context.env
-        returns = self.targets(env, state.params, self.clipped(rollout))
-        steps = trees.flatten_rows((rollout.obs, rollout.action, returns))
+        env, rollout = context.env, self.clipped(rollout)
+        returns = self.targets(env, state.params, rollout)
+        state = state._replace(params=_rescaled(state.params, rollout))
+        unit = largest_rewards.unit(state.params)
+        steps = trees.flatten_rows((rollout.obs, rollout.action, returns / unit))
 
         def learn(learner: Learner, key: Array, indices: Array) -> tuple[Learner, Metrics]:
             obs, action, target = (x[indices] for x in steps)
@@ -65,7 +70,7 @@ class PQN(Epochs, EpsilonGreedy, Neural):
             def loss_fn(outputs: Array) -> tuple[Array, Metrics]:
                 q = losses.select_action(outputs[..., 0], action)
                 loss = losses.l2_loss(q, target).mean()
-                return loss, {"td_loss": loss, "q_value": q.mean()}
+                return loss, {"td_loss": unit**2 * loss, "q_value": unit * q.mean()}
 
             return self.descend(key, context, learner, self._network(env), obs, loss_fn)
 
@@ -86,3 +91,15 @@ class PQN(Epochs, EpsilonGreedy, Neural):
 
     def _network(self, env: Environment) -> networks.QNetwork:
         return networks.QNetwork(self.torso(env), self.dense_layers(), count_actions(self, env))
+
+
+def _rescaled(params: PyTree, rollout: Transition) -> PyTree:
+    """Makes the largest reward so far the unit of the network's outputs, and keeps every value.
+
+    After layer norm, outputs can only grow by about the learning rate in each update, so they would
+    never reach large returns. The head shrinks as the unit grows (van Hasselt et al., 2016).
+    """
+    grown = largest_rewards.add(params, rollout)
+    share = largest_rewards.unit(params) / jnp.float32(largest_rewards.unit(grown))
+    head = jax.tree.map(lambda x: share * x, params["params"]["head"])
+    return {**grown, "params": {**params["params"], "head": head}}

@@ -68,13 +68,17 @@ class ActorCritic(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Array, memory: tuple[Array, ...] = (), done: Array | None = None
+        self,
+        x: Array,
+        memory: tuple[Array, ...] = (),
+        done: Array | None = None,
+        train: bool = False,
     ) -> Outputs:
         """Given a `memory` for each body, it is recurrent, and takes sequences as `GRU` does."""
         ends = []
         for index, name in enumerate(self.bodies):
             torso = self.torso and self.torso.copy(name=f"{name}_torso")
-            y = self.hidden.copy(name=f"{name}_layers")(features(torso, x, train=False))
+            y = self.hidden.copy(name=f"{name}_layers")(features(torso, x, train))
             ends.append(GRU(name=f"{name}_gru")(y, memory[index], done) if memory else y)
         actions = MLP((self.size,), activation=None, gain=POLICY_GAIN, name="actor")(ends[0])
         value = jnp.zeros(len(x), actions.dtype)

@@ -183,8 +183,20 @@ class OffPolicy(MultiStep, Neural):
     def follow(self, learners: Learners) -> Learners:
         """Moves the target critics a share `tau` of the way to the critics."""
         critics = tuple(critic.params for critic in learners.critics)
-        targets = optax.incremental_update(critics, learners.target_critics, self.tau)
-        return learners._replace(target_critics=targets)
+        return learners._replace(target_critics=self.blend(critics, learners.target_critics))
+
+    def blend(self, variables: PyTree, targets: PyTree) -> PyTree:
+        """Moves weights and batch statistics a share `tau` of the way. A counter is copied."""
+
+        def move(new: Array, old: Array) -> Array:
+            is_real = jnp.issubdtype(new.dtype, jnp.inexact)
+            return (
+                jnp.asarray(optax.incremental_update(new, old, self.tau), new.dtype)
+                if is_real
+                else new
+            )
+
+        return jax.tree.map(move, variables, targets)
 
     def actor(self, env: Environment) -> networks.Network:
         """The actor's network."""

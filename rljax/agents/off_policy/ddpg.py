@@ -5,7 +5,6 @@ TD3 (Fujimoto et al., 2018) turns on three more of its choices.
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from rljax import losses
@@ -81,7 +80,7 @@ class DDPG(OffPolicy):
             return loss.sum(-1).mean(), None
 
         actor, _ = self.descend(key, context, learners.actor, self.actor(env), batch.obs, loss_fn)
-        target_actor = optax.incremental_update(actor.params, learners.target_actor, self.tau)
+        target_actor = self.blend(actor.params, learners.target_actor)
         return self.follow(learners._replace(actor=actor, target_actor=target_actor))
 
 

@@ -10,6 +10,7 @@ from jax import Array
 from rljax import distributions, networks, policies, trees
 from rljax.agents.neural import Learner, Neural
 from rljax.errors import InputError
+from rljax.networks.torso import streams
 from rljax.normalizers import Moments, RewardScale
 from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
@@ -90,6 +91,8 @@ class OnPolicy(Neural):
     recurrent = False
     recurrent_size = 0
 
+    tracks_statistics = True
+
     def learn(
         self, key: Array, context: Context, state: State, rollout: Transition
     ) -> tuple[State, Metrics]:
@@ -138,9 +141,7 @@ class OnPolicy(Neural):
         A recurrent network also takes its memories, `[N, width]`. The observations are then N
         sequences, time first, and `done`, `[B]`, marks the last step of each episode.
         """
-        inputs = self.inputs(env, obs)
-        if params.observations is not None:
-            inputs = params.observations.normalize(inputs)
+        inputs = self._normalized(env, params, obs)
         outputs = networks.Outputs(*self._network(env).apply(params.network, inputs, memory, done))
         policy: Distribution
         if outputs.log_std is None:
@@ -173,11 +174,8 @@ class OnPolicy(Neural):
             rollout = rollout._replace(reward=scale.normalize(rollout.reward))
             state = state._replace(reward_scale=scale)
         state, metrics = self.learn(key, context, state, rollout)
-        if (moments := state.params.observations) is not None:
-            # Only now, so that the policy that learned is the one that acted.
-            moments = moments.add(self.inputs(context.env, rollout.obs))
-            state = state._replace(params=state.params._replace(observations=moments))
-        return state, metrics
+        # Only now, so that the policy that learned is the one that acted.
+        return state._replace(params=self._track(key, context.env, state.params, rollout)), metrics
 
     def total_loss(self, terms: Metrics) -> Array:
         """The weighted sum of the policy's loss, the critic's loss and the entropy."""
@@ -187,6 +185,24 @@ class OnPolicy(Neural):
     def inputs(self, env: Environment, obs: Array) -> Array:
         """The normaliser takes observations unscaled, since a bound may dwarf their spread."""
         return obs.astype(jnp.float32) if self._normalizes(env) else super().inputs(env, obs)
+
+    def _track(self, key: Array, env: Environment, params: Params, rollout: Transition) -> Params:
+        """Counts a rollout into the normaliser, and then into any statistics of the network's."""
+        if params.observations is not None:
+            moments = params.observations.add(self.inputs(env, rollout.obs))
+            params = params._replace(observations=moments)
+        if statistics := [name for name in params.network if name != "params"]:
+            obs, memory = trees.flatten_rows((rollout.obs, rollout.memory.before))
+            inputs, rngs = self._normalized(env, params, obs), streams(key)
+            _, changed = self._network(env).apply(
+                params.network, inputs, memory, train=True, rngs=rngs, mutable=statistics
+            )
+            params = params._replace(network={**params.network, **changed})
+        return params
+
+    def _normalized(self, env: Environment, params: Params, obs: Array) -> Array:
+        inputs = self.inputs(env, obs)
+        return inputs if params.observations is None else params.observations.normalize(inputs)
 
     def _normalizes(self, env: Environment) -> bool:
         # A rare state or pixel would be magnified, and agents then learn worse.
