@@ -9,6 +9,7 @@ import pytest
 import rljax
 from rljax import optimizers
 from rljax.agents import DQN, PPO, REINFORCE, NStepSarsa, Rainbow
+from rljax.agents.neural import Learner, Neural
 from rljax.envs import make
 from rljax.io import plots
 from tests.helpers import SMALL, Coin, StopError, refused, stop_after
@@ -103,16 +104,27 @@ def test_an_injected_value_that_a_user_sets_is_kept():
     assert optax.tree.get(state, "momentum") == 0.25
 
 
-def test_an_injected_rate_is_swept_and_resumed_as_a_plain_one(tmp_path, monkeypatch):
+class Drifting(Neural):
+    """Its loss has a slope of -1, so plain descent moves its one weight by the sum of the rates."""
+
+    num_envs = 1
+
+    def init(self, key, context):
+        weight = jnp.float32(0)
+        return Learner({"params": weight}, self._optimizer(context).init(weight))
+
+    def act(self, key, context, params, memory, obs):
+        return jnp.int32(0), None
+
+    def update(self, key, context, state, rollout):
+        return self.minimize(context, state, lambda variables: (-variables["params"], {}))
+
+
+def test_an_injected_rate_is_swept_and_resumed(tmp_path, monkeypatch):
     monkeypatch.setattr(plots, "save", lambda *_: None)  # Drawing would take most of the time.
-
-    def train(optimizer, **options):
-        agent, sweep = rljax.agents.A2C(hidden=(), optimizer=optimizer), {"learning_rate": [0.1, 1]}
-        return rljax.train(agent, "Probe/Match", 1280, sweep=sweep, **options).runs
-
-    saving = {"out": tmp_path, "resume": True, "checkpoint_seconds": 0}
+    options = {"sweep": {"learning_rate": [1, 2]}, "out": tmp_path, "checkpoint_seconds": 0}
+    problem = Drifting(optimizer=injected), "Probe/Match", 100
     with pytest.raises(StopError):
-        train(injected, callback=stop_after(1), **saving)
-    for run, plain in zip(train(injected, **saving), train(optax.sgd), strict=True):
-        for ours, expected in zip(*map(jax.tree.leaves, (run.params, plain.params)), strict=True):
-            np.testing.assert_allclose(ours, expected, atol=1e-5)
+        rljax.train(*problem, callback=stop_after(1), **options)
+    runs = rljax.train(*problem, resume=True, **options).runs
+    np.testing.assert_allclose([run.params["params"] for run in runs], [49.5, 99], rtol=1e-5)

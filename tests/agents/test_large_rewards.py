@@ -29,9 +29,9 @@ class Arms(rljax.envs.TimedEnvironment):
     [Rainbow(), DQN(head="quantile"), PQN()],
     ids=["rainbow", "quantile", "pqn"],
 )
-def test_the_defaults_tell_two_rich_arms_apart(agent, tmp_path, monkeypatch):
+def test_the_defaults_tell_two_rich_arms_apart(agent, tmp_path, monkeypatch, rough_compiling):
     monkeypatch.setattr(plots, "save", lambda *_: None)  # Drawing would take most of the time.
-    options = {"sweep": {"sign": [1, -1]}, "num_evals": 1, "out": tmp_path}
+    options = {"sweep": {"sign": [1, -1]}, "num_evals": 1, "eval_episodes": 1, "out": tmp_path}
     assert rljax.train(agent, Arms(), 10_000, **options).eval_returns.tolist() == [1000, -600]
     for run in rljax.load(tmp_path, env=Arms()).runs:
         values = jax.jit(type(agent).q_values)(agent, run.env, run.params, np.ones((1, 1)))
@@ -63,7 +63,7 @@ def test_a_larger_reward_leaves_pqns_values_as_they_were():
         q = [agent.q_values(Arms(), x.agent.params, jnp.ones((1, 1))) for x in (before, after)]
         return *q, totals
 
-    before, after, totals = values()
+    before, after, totals = jax.device_get(values())
     np.testing.assert_allclose(after, before, rtol=1e-5)
     error = totals.episode_return - totals.metrics["q_value"] / 2  # Of two updates.
     assert totals.metrics["td_loss"] / 2 == pytest.approx(error**2 / 2, rel=1e-4)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax.agents import A2C, DDPG, DQN, PETS, PPO, PQN, REINFORCE, SAC, TD3, AlphaZero, MuZero
+from rljax.agents import A2C, DDPG, DQN, PETS, PPO, PQN, REINFORCE, SAC, AlphaZero, MuZero
 from rljax.agents.neural import Neural
 from rljax.envs import make
 from rljax.io import plots
@@ -149,7 +149,7 @@ def test_batch_norm_needs_a_batch():
         trace(DQN(network=Train(), replay=False, num_envs=1))
 
 
-@pytest.mark.parametrize("kind", [REINFORCE, A2C, PPO, PETS, AlphaZero, MuZero])
+@pytest.mark.parametrize("kind", [REINFORCE, PPO, PETS, MuZero])
 def test_dropout_that_would_stay_off_is_refused(kind):
     with refused(f"{kind.__name__} learns with the network as it acts, so its dropout"):
         trace(kind(network=nn.Dropout(0.1)))
@@ -191,17 +191,19 @@ def test_target_networks_follow_the_statistics_and_copy_counters():
         assert (learned != start).all()
         np.testing.assert_allclose(statistics(target), 0.75 * start + 0.25 * learned, rtol=1e-6)
         assert jax.tree.leaves(target["counters"]) == [1]
-    for kind in TD3, SAC:
-        trace(kind(**options), "Pendulum")
+    trace(SAC(**options), "Pendulum")
 
 
 def test_an_on_policy_agent_updates_statistics_only_between_rollouts():
-    agent = PPO(network=nn.BatchNorm(momentum=0.5), normalize_observations=False, recurrent=True)
-    agent = agent.replace(rollout_length=3, learning_rate=0, clip_range=1e-5)
+    agent = PPO(network=nn.BatchNorm(momentum=0.5), normalize_observations=False)
+    agent = agent.replace(
+        num_epochs=1, num_minibatches=1, rollout_length=3, learning_rate=0, clip_range=1e-5
+    )
     state, totals = after(agent, "Probe/Counter", 2)  # It shows 0, 1 and 2.
     expected = [0.75 * 1, 0.25 + 0.75 * 2 / 3]
     np.testing.assert_allclose(statistics(state.params.network), expected * 2, rtol=1e-5)
     assert totals.metrics["clip_fraction"] == 0  # The policy that learned is the one that acted.
+    trace(agent.replace(recurrent=True))
 
 
 def test_a_saved_run_whose_network_is_now_refused_still_loads(

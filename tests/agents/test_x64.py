@@ -16,7 +16,7 @@ def test_every_agent_traces_and_keeps_32_bits(case):
     agent, env, _ = CASES[case]
 
     def run(agent, env):
-        return rljax.advance(agent, env, rljax.init(agent, env, 0, 1), 1, None)[0].agent
+        return rljax.advance(agent, env, rljax.init(agent, env, 0, 1), 1)[0].agent
 
     with jax.enable_x64(True):
         env = rljax.envs.make(env) if isinstance(env, str) else env
