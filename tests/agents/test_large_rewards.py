@@ -29,7 +29,7 @@ class Arms(rljax.envs.TimedEnvironment):
     [Rainbow(), DQN(head="quantile"), PQN()],
     ids=["rainbow", "quantile", "pqn"],
 )
-def test_the_defaults_tell_two_rich_arms_apart(agent, tmp_path, monkeypatch, rough_compiling):
+def test_the_defaults_tell_two_rich_arms_apart(agent, tmp_path, monkeypatch):
     monkeypatch.setattr(plots, "save", lambda *_: None)  # Drawing would take most of the time.
     options = {"sweep": {"sign": [1, -1]}, "num_evals": 1, "eval_episodes": 1, "out": tmp_path}
     assert rljax.train(agent, Arms(), 10_000, **options).eval_returns.tolist() == [1000, -600]

@@ -1,13 +1,18 @@
 """Every agent trains where JAX's default types have 64 bits."""
 
+import contextlib
+
 import jax
 import numpy as np
 import pytest
 
 import rljax
+from rljax.agents import DQN, PQN
 from rljax.sweep.groups import as_array
 from tests.agents.test_contract import CASES
-from tests.helpers import python
+
+TINY = {"hidden": (4,), "num_envs": 10, "rollout_length": 1}
+C51 = {"head": "categorical", "num_atoms": 3, "prioritized": True}
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")  # JAX warns of a write that loses bits.
@@ -24,16 +29,17 @@ def test_every_agent_traces_and_keeps_32_bits(case):
     assert np.dtype(float) not in {x.dtype for x in jax.tree.leaves(state)}
 
 
-def test_pqn_and_rainbow_train_on_built_in_and_gymnasium_environments(monkeypatch):
-    monkeypatch.setenv("JAX_ENABLE_X64", "1")
-    monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")
-    program = """
-from rljax import agents, train
-small = {"hidden": (4,), "num_envs": 2, "rollout_length": 8}
-for agent, env in [
-    (agents.PQN(**small), "gymnasium:FrozenLake-v1"),
-    (agents.Rainbow(**small, learning_starts=0, num_atoms=3), "Rooms"),
-]:
-    print(train(agent, env, 160, num_evals=1, eval_episodes=1).runs[0].status)
-"""
-    assert python("-W", "error::FutureWarning", "-c", program).split() == ["finished"] * 2
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [
+        (PQN(**TINY, num_minibatches=1, num_epochs=1), "gymnasium:FrozenLake-v1"),
+        (DQN(**TINY, **C51, learning_starts=0, buffer_size=64), "Rooms"),
+    ],
+    ids=["pqn", "prioritized c51"],
+)
+def test_two_agents_train(agent, env):
+    with jax.enable_x64(True), contextlib.closing(rljax.envs.make(env)) as env:
+        run = jax.jit(lambda: rljax.advance(agent, env, rljax.init(agent, env, 0, 100), 4)[1])
+        totals = jax.device_get(run())
+    assert totals.updates
+    assert 0 < totals.metrics["td_loss"] < np.inf
