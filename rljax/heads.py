@@ -6,7 +6,7 @@ error for prioritized replay, `[B]`.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,7 +31,7 @@ class Scalar(NamedTuple):
         self,
         outputs: Array,
         step: ActionRewardDiscount,
-        target_head: Head,
+        target_head: Any,
         targets: Array,
         selector: Array,
     ) -> tuple[Array, Array]:
@@ -60,12 +60,11 @@ class Categorical(NamedTuple):
         self,
         outputs: Array,
         step: ActionRewardDiscount,
-        target_head: Head,
+        target_head: Any,
         targets: Array,
         selector: Array,
     ) -> tuple[Array, Array]:
         """The cross-entropy. The target's atoms are narrower if these have grown since its copy."""
-        assert isinstance(target_head, Categorical)
         loss = losses.categorical_double_q_learning(
             self.atoms, outputs, *step, target_head.atoms, targets, selector
         )
@@ -86,7 +85,7 @@ class Quantile(NamedTuple):
         self,
         outputs: Array,
         step: ActionRewardDiscount,
-        target_head: Head,
+        target_head: Any,
         targets: Array,
         selector: Array,
     ) -> tuple[Array, Array]:
