@@ -17,6 +17,7 @@ _ADDED_ARRAYS: dict[str, float] = {
     "blocks/*/diverged_row": 2**31 - 1,
     "*residue*": 0,
     "*/extra/1/estimated": 0,
+    "*/largest_rewards/*": 1,
 }
 
 

@@ -54,7 +54,8 @@ class _Waiting(Incremental):
         window, (params, residue, visits, (loss, _), _), count = window.settle(
             step.done, final_value, self.gamma, learn, learner
         )
-        metrics = {"td_loss": loss, "updates": count}
+        mean_loss = loss / jnp.maximum(count, 1)
+        metrics = {"td_loss": mean_loss, "updates": count, "averaged": jnp.bool(True)}
         return state._replace(params=params, extra=(window, visits), residue=residue), metrics
 
     def _rate(
