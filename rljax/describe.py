@@ -2,9 +2,9 @@
 
 import dataclasses
 import functools
-import hashlib
 import inspect
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +12,11 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from rljax import user_code
 from rljax.keys import as_numbers
 from rljax.settings import own_fields
+from rljax.user_code.records import digest
+from rljax.user_code.values import array_text
 
 _MAX_DEPTH = 16  # Closures can refer to themselves.
 
@@ -27,9 +30,7 @@ def describe(value: Any, depth: int = 0) -> Any:
     inner = functools.partial(describe, depth=depth + 1)
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         array = np.asarray(as_numbers(value))
-        if array.ndim == 0:
-            return array.item()
-        return f"{array.dtype}{list(array.shape)} #{_digest(np.ascontiguousarray(array).data)}"
+        return array_text(array) if array.ndim else array.item()
     if isinstance(value, tuple | list):
         return [inner(item) for item in value]
     if isinstance(value, Mapping):
@@ -42,21 +43,29 @@ def describe(value: Any, depth: int = 0) -> Any:
         return {"class": type(value).__name__} | inner(value.get_params(deep=False))
     if isinstance(value, functools.partial):
         return {"function": inner(value.func), "args": inner(value.args)} | inner(value.keywords)
-    if inspect.iscode(value):
-        return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
     name = getattr(value, "__qualname__", type(value).__name__)
-    if inspect.isfunction(value) and (value.__closure__ or not _is_installed(value)):
-        # optax.adam(1e-3) and optax.adam(1e-4) differ only in what their functions enclose, and a
-        # user's function may have been edited.
-        read = inspect.getclosurevars(value)
-        held: list[Any] = [read.nonlocals, value.__defaults__, value.__kwdefaults__]
-        held += [] if _is_installed(value) else [value.__code__, read.globals]
-        return f"{name} #{_digest(json.dumps(inner(held), sort_keys=True).encode())}"
-    return name
+    if inspect.isfunction(value) and value.__closure__ and not user_code.is_users(value):
+        # optax.adam(1e-3) and optax.adam(1e-4) differ only in what their functions enclose.
+        held = [inspect.getclosurevars(value).nonlocals, value.__defaults__, value.__kwdefaults__]
+        text = json.dumps(inner(held), sort_keys=True)
+        return f"{name} {'@' if ' @' in text else '#'}{digest(text)}"
+    code = user_code.record({"value": value})
+    return f"{name} @{user_code.summary(code)}" if code else name
 
 
-def _is_installed(function: Any) -> bool:
-    return "-packages" in function.__code__.co_filename
+def without_digests(described: Any, marks: str = "#@") -> Any:
+    """A description in which functions and objects have only their names.
+
+    After a name, `#` marks the digest of a library's function, and `@` that of the user's code.
+    """
+    if isinstance(described, list):
+        return [without_digests(item, marks) for item in described]
+    if isinstance(described, dict):
+        return {name: without_digests(item, marks) for name, item in described.items()}
+    found = isinstance(described, str) and re.fullmatch(
+        rf"([\w.<>]+) [{marks}][0-9a-f]{{12}}", described
+    )
+    return found[1] if found else described
 
 
 def label(value: Any) -> str:
@@ -65,9 +74,5 @@ def label(value: Any) -> str:
     if isinstance(described, list) and all(isinstance(item, int) for item in described):
         return "x".join(map(str, described))
     if isinstance(described, list | dict):
-        return f"{type(value).__name__} #{_digest(json.dumps(described).encode())}"
+        return f"{type(value).__name__} #{digest(json.dumps(described))}"
     return str(described)
-
-
-def _digest(data: bytes | memoryview) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from rljax import agents, envs, loop, solving
+from rljax import agents, envs, loop, solving, user_code
 from rljax.agents.dp import Solver
 from rljax.describe import describe
 from rljax.envs.adapters import options_in
@@ -58,9 +58,13 @@ def load(
     if not policies:
         return result
     axes = {axis["name"]: axis["values"] for axis in saved["sweep"]}
-    grid = Grid(
-        _agent(path, saved, agent), _env(path, saved, env), saved["seeds"], axes | {**(sweep or {})}
-    )
+    agent, env = _agent(path, saved, agent), _env(path, saved, env)
+    presets = [config.spelled(type(agent), preset) for preset in saved["presets"]]
+    for name in (
+        name for a, b in zip(saved["presets"], presets, strict=True) for name in a.keys() - b
+    ):
+        raise InputError(f"the presets of {path} set {name} to objects, which cannot be rebuilt")
+    grid = Grid(agent, env, saved["seeds"], axes | {**(sweep or {})}, presets)
     if len(grid.runs) != len(result.runs):
         raise InputError(f"sweep must have the names and as many values as {path} was trained with")
     if isinstance(grid.agent, Solver):  # Its folder has no checkpoint, so it solves again.
@@ -83,7 +87,7 @@ def load(
 
 def _agent(path: Path, saved: config.Config, given: Agent | type[Agent] | None) -> Agent:
     name = saved["agent"].get("class")
-    given = given or _OWN_AGENTS.get(str(name))
+    given = given or (None if _is_users(saved, "agent") else _OWN_AGENTS.get(str(name)))
     if given is None:
         raise InputError(f"{path} holds {name}, which is not one of rljax's; give it as the agent")
     kind = given if isinstance(given, type) else type(given)
@@ -107,13 +111,22 @@ def _env(path: Path, saved: config.Config, given: Environment | str | None) -> E
         env = envs.make(name, **options_in(saved["env"].get("recipe", [])))
     except InputError as error:
         raise InputError(f"{path} needs its environment; give it as the env ({error})") from error
+    if _is_users(saved, "env") and not user_code.is_users(type(env)):
+        raise InputError(f"{path} holds your own {name}, not rljax's; give it as the env")
     env = cleaned(env, **config.spelled(type(env), saved["env"]))
     _require_as_saved(path, saved, "env", env)
     return env
 
 
+def _is_users(saved: config.Config, part: str) -> bool:
+    """Whether the saved class was the user's, though one of rljax's may have its name."""
+    return f"class {saved[part].get('class')}" in saved.get("code", {}).get(part, {})
+
+
 def _require_as_saved(path: Path, saved: config.Config, part: str, value: Any) -> None:
-    if changes := config.differences(saved, {part: describe(value)}):
+    # A user's class may have gained settings since.
+    described = {name: x for name, x in describe(value).items() if name in {"class", *saved[part]}}
+    if changes := config.differences(saved, {part: described}):
         raise InputError(f"the {part} of {path} cannot be rebuilt, so give it: {changes[-1]}")
 
 

@@ -33,6 +33,7 @@ class Range(NamedTuple):
 POSITIVE = Range(lambda x: x > 0, "positive")
 NON_NEGATIVE = Range(lambda x: x >= 0, "zero or more")
 CAPACITY = POSITIVE._replace(most=10**18)  # Its owner refuses more, with the memory that it needs.
+SEED = NON_NEGATIVE._replace(most=2**32 - 1)
 UNIT = Range(lambda x: 0 <= x <= 1, "in [0, 1]")
 
 

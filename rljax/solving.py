@@ -24,15 +24,24 @@ def solution(variant: Variant) -> mdp.Solution:
     return variant.agent.solve(variant.env.table)  # type: ignore[attr-defined]
 
 
-def solve(grid: Grid, budget: Budget, out: Path, resume: bool, env_name: str) -> Result:
+def solve(
+    grid: Grid,
+    budget: Budget,
+    out: Path,
+    resume: bool,
+    env_name: str,
+    allow_code_changes: bool = False,
+) -> Result:
     """Solves each variant once, evaluates it with each seed, and writes the run folder.
 
     Nothing is written unless all converge, so there is no checkpoint, and resuming solves anew.
     """
     if jax.process_count() > 1:
         raise InputError("dynamic programming runs in one process")
-    wanted = config.settings(grid, budget)
+    wanted = config.settings(grid, budget, with_code=not allow_code_changes)
     folder.check(out, wanted, resume)
+    if resume:
+        folder.logger.info("Dynamic programming has no checkpoint, so it begins afresh.")
     started = time.perf_counter()
     solutions = list(map(solution, grid.variants))
     seconds = {"compile": 0.0, "train": time.perf_counter() - started}

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from rljax import envs, signals
 from rljax.errors import InputError
 from rljax.files import user_path
 from rljax.io import config, plots
-from rljax.io.folder import RunFolder
+from rljax.io.folder import RunFolder, holds_run
 from rljax.settings import cleaned
 from rljax.sweep import team
 from rljax.sweep.grid import Grid
@@ -32,11 +32,13 @@ def train(
     seeds: Iterable[int] = (0,),
     *,
     sweep: Mapping[str, Iterable[Any]] | None = None,
+    presets: Sequence[Mapping[str, Any]] | None = None,
     eval_episodes: int = Budget.eval_episodes,
     num_evals: int = Budget.num_evals,
     num_logs: int = Budget.num_logs,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    allow_code_changes: bool = False,
     env_name: str | None = None,
     callback: Callable[[Report], object] | None = None,
     checkpoint_seconds: float = Resources.checkpoint_seconds,
@@ -53,12 +55,15 @@ def train(
         total_steps: Environment steps for each run, rounded up to a whole rollout.
         seeds: A run depends on its own seed, and not on the others.
         sweep: Lists of values, by the name of a field of the agent or, as `env.NAME`, of `env`.
+        presets: For each combination of swept values, further settings of the agent, as a script
+            gives them. With any list, even an empty one, the agent may hold unused settings.
         eval_episodes: Episodes in each evaluation.
         num_evals: Evaluations in a run; the last is of the final policy.
         num_logs: Rows of metrics for each run.
         out: The run folder. Without one, nothing is written. With one, Ctrl-C and SIGTERM wait
             for a checkpoint.
         resume: Goes on from the checkpoint in `out`, or starts afresh if there is none yet.
+        allow_code_changes: Resumes although your code has changed since the run began.
         env_name: What the run folder calls the environment.
         callback: Receives a `Report` after each chunk of training, in the first process.
         checkpoint_seconds: Seconds between checkpoints, or more if saving would take over 5%.
@@ -75,14 +80,19 @@ def train(
             env_name, env = env_name or envs.full_name(env), envs.make(env)
         budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
         resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
-        grid = Grid(agent, env, seeds, sweep or {})
+        if presets is None and resume and holds_run(out):
+            presets = []  # Its agent must be as it was saved, unused settings and all.
+        grid = Grid(agent, env, seeds, sweep or {}, presets)
         if jax.process_count() > 1:
-            _require_agreement(config.settings(grid, budget) | dataclasses.asdict(resources))
+            settings = config.settings(grid, budget, with_code=not allow_code_changes)
+            _require_agreement(settings | dataclasses.asdict(resources))
+        code = {} if out is None else config.code_of(grid)
         runner = Runner(grid, budget, resources)
         notify = callback if callback and team.is_leader() else lambda _: None
         with contextlib.closing(grid.env):
             if (path := team.from_leader(None if out is None else str(user_path(out)))) is not None:
-                folder = RunFolder(Path(path), runner, env_name or config.name_env(grid.env))
+                env_name = env_name or config.name_env(grid.env)
+                folder = RunFolder(Path(path), runner, env_name, code, allow_code_changes)
                 return _train_into(folder, runner, resume, notify)
             for report in runner.chunks():
                 notify(report)

@@ -9,9 +9,14 @@ import pytest
 import rljax
 from experiments import tabular
 from experiments.dqn import PRESETS
-from rljax.agents import DQN
+from rljax.agents import DQN, QLearning
+from rljax.cli.family import Family
+from rljax.cli.flags import Flags
+from rljax.cli.request import resolve
+from rljax.io import plots
 from rljax.settings import settings_of
-from tests.helpers import Coin, contents
+from rljax.sweep.grid import Grid
+from tests.helpers import Coin, StopError, assert_same_runs, contents, refused, stop_after
 
 
 @pytest.fixture(autouse=True)
@@ -78,13 +83,17 @@ def test_resume_finds_its_folder_and_its_settings(tmp_path):
         ("--flagfile=absent.txt", "absent.txt"),
         ("--env_param=mass=1", "unknown setting of CartPole 'mass'"),
         ("--eval_episodes=2e9", "eval_episodes needs"),
+        ("--gamma=0.5 --sweep=gamma=0.9,1", "--gamma has no effect, since it is also swept"),
+        ("--env_param=force=1 --sweep=env.force=2,3", "--env_param=force has no effect"),
+        ("--allow_code_changes", "no effect without resume"),
+        ("--seed=4294967296", "seed must be at most 4,294,967,295"),
         ("--out=", "--out needs a folder"),
         ("CartPole-v1", "unexpected argument"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(flag, message, capsys, compilations, tmp_path):
     with pytest.raises(SystemExit, match="2"):
-        main(flag, agent=DQN, presets=PRESETS)
+        main(*flag.split(), agent=DQN, presets=PRESETS)
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not compilations
@@ -127,3 +136,115 @@ def test_a_preset_can_depend_on_a_flag():
     for tag, growth in ("bold", 0.25), ("plain", 0.5):
         result = main(f"--tag={tag}", "--total_steps=10", presets=presets)
         assert result.runs[0].agent.growth == growth
+
+
+BOLD = {("CartPole-v1", "tag=bold"): {"growth": 0.25, "num_envs": 4}}
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda *_, **__: None)
+
+
+def refusal(capsys, *flags, **options):
+    with pytest.raises(SystemExit, match="2"):
+        main(*flags, **options)
+    (line,) = capsys.readouterr().err.splitlines()
+    return line
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_a_swept_value_gives_the_run_that_its_flag_gives(capsys):
+    def run(*flags, presets=BOLD):
+        return main("--total_steps=1000", *flags, presets=presets).runs
+
+    alone = [run(f"--tag={tag}", f"--out={tag}")[0] for tag in ("bold", "plain")]
+    swept = run("--sweep=tag=bold,plain", "--out=both")
+    assert_same_runs(swept, alone)
+    agents = [Coin(tag="bold", growth=0.25, num_envs=4), Coin()]
+    assert [one.agent for one in rljax.load("both", Coin).runs] == agents
+    assert [one.agent for one in run("--out=both", "--resume", presets={})] == agents
+    assert "growth" in refusal(capsys, "--out=both", "--resume", "--growth=0.25", presets=BOLD)
+    assert rljax.compare(["both", "bold", "plain"]).agents == ["Coin tag=bold", "Coin tag=plain"]
+    grid = resolve(Family({"": Coin}, BOLD, "CartPole"), {"sweep": ["tag=bold"], "growth": 1}).grid
+    assert grid.variants[0].agent == Coin(tag="bold", growth=1, num_envs=4)
+
+
+def test_swept_heads_get_their_presets():
+    family, heads = Family({"": DQN}, PRESETS, "CartPole"), ["scalar", "categorical", "quantile"]
+    grid = resolve(family, {"sweep": [f"head={','.join(heads)}", "env.gravity=1,2"]}).grid
+    alone = [resolve(family, {"head": head}).grid.agent for head in heads for _ in range(2)]
+    assert [variant.agent for variant in grid.variants] == alone
+
+
+def test_swept_values_whose_presets_differ_in_their_budgets_need_the_flag(capsys):
+    presets = {("*", "tag=bold"): {"total_steps": 20}}
+    line = refusal(capsys, "--sweep=tag=plain,bold", presets=presets)
+    assert "differ in total_steps (100000 and 20)" in line
+    family = Family({"": Coin}, presets, "CartPole")
+    assert resolve(family, {"sweep": ["tag=bold"]}).budget.total_steps == 20
+    assert resolve(family, {"sweep": ["tag=plain,bold"], "total_steps": 6}).budget.total_steps == 6
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_a_sweep_of_format_1_resumes_as_it_was(tmp_path):
+    first = main("--total_steps=1000", "--sweep=tag=bold,plain")
+    (path,) = tmp_path.glob("runs/*/config.json")
+    saved = json.loads(path.read_text()) | {"format_version": 1}
+    path.write_text(json.dumps({n: x for n, x in saved.items() if n not in ("code", "presets")}))
+    command = "--total_steps=1000", "--sweep=tag=bold,plain", "--tag=other", "--resume"
+    for more in [], [f"--out={path.parent}"]:
+        assert main(*command, *more, presets=BOLD).seconds == first.seconds
+
+
+def test_python_refuses_a_setting_without_effect():
+    class Gentle(DQN):
+        huber_delta = 5.0
+
+    for agent, name in (DQN(huber_delta=5), "huber_delta"), (QLearning(bins=3), "bins"):
+        with refused(f"{name} has no effect without"):
+            rljax.train(agent, "Taxi", 100)
+    env = rljax.envs.make("CartPole")
+    Grid(Gentle(), env, [0], {})
+    Grid(DQN(huber_delta=5), env, [0], {"loss": ["squared", "huber"]})
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_a_preset_s_unused_setting_trains_loads_and_resumes(capsys):
+    flags = "--env=Rooms", "--total_steps=100", "--out=run", "--resume"
+    first = main(*flags, agent=QLearning, presets={"*": {"bins": 3}})
+    assert "no checkpoint, so it begins afresh" in capsys.readouterr().out
+    (run,) = rljax.load("run").runs
+    assert rljax.train(run.agent, run.env, 100, out="run", resume=True).seconds == first.seconds
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_resuming_names_its_step_and_takes_the_largest_seed(capsys):
+    options = {"out": "run", "checkpoint_seconds": 0, "callback": stop_after(1)}
+    with pytest.raises(StopError):
+        rljax.train(Coin(), "CartPole", 1000, [2**32 - 1], **options)
+    for flags in [], [f"--seed={2**32 - 1}"]:
+        assert main("--out=run", "--resume", *flags).runs[0].seed == 2**32 - 1
+    assert "Resumed run from step 100.\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("env", "is_tuned"), [("gymnasium:Reacher-v5", False), ("CartPole", True), ("Acrobot", True)]
+)
+def test_help_says_when_there_is_no_preset(env, is_tuned, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main("--help", f"--env={env}", agent=DQN, presets={"*": {"gamma": 0.5}, **PRESETS})
+    text = capsys.readouterr().out
+    assert (f"Defaults are those for {env}" in text) == is_tuned == ("is no preset" not in text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_flagfiles_from_windows_are_read(encoding, tmp_path, capsys):
+    (tmp_path / "a").write_bytes("--tag=é\r\n\r\n// Note\r\n--flagfile=b\r\n".encode(encoding))
+    (tmp_path / "b").write_bytes("--growth=2\r\n--num_envs=3".encode(encoding))
+    flags = Flags()
+    flags.define("", Coin)
+    given = flags.parse(["", "--flagfile", "a", "--num_envs=4"])
+    assert given == {"tag": "é", "growth": 2, "num_envs": 4}
+    (tmp_path / "b").write_text("--flagfile=./a")
+    assert "includes itself" in refusal(capsys, "--flagfile=a")

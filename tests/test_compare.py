@@ -155,3 +155,40 @@ def test_bad_requests_are_named(save, tmp_path):
         with refused(f"{name} is damaged"):
             rljax.compare("a")
         (tmp_path / "a" / name).write_text(whole)
+
+
+def test_a_repeated_seed_with_other_results_is_kept_apart(save):
+    save("a", [1, 2])
+    save("b", [1, 20])
+    save("c", [20, 30], first_seed=1)
+    found = rljax.compare(["a", "b", "c"])
+    returns = {agent: cell.returns.tolist() for (agent, _), cell in found.cells.items()}
+    assert returns == {"DQN": [1, 2], "DQN folder=b": [1, 20, 30]}
+    assert found.notes[0] == "b repeats seeds with other results, so it is kept apart."
+
+
+def test_versions_of_the_code_are_kept_apart_even_with_other_seeds(save, tmp_path):
+    texts = (
+        {"source": "1", "cpython-314": "2"},
+        {"source": "1", "cpython-315": "3"},
+        {"source": "4"},
+    )
+    for seed, text in enumerate(texts):
+        save(f"runs/{seed}", [seed], first_seed=seed)
+        path = tmp_path / f"runs/{seed}/config.json"
+        code = {"code": {"agent": {"loss": text}, "env": {}}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | code))
+    found = rljax.compare("runs")
+    assert [cell.returns.tolist() for cell in found.cells.values()] == [[0, 1], [2]]
+    assert all(agent.startswith("DQN code=") for agent in found.agents)
+
+
+def test_a_folder_that_has_lost_its_metrics_is_not_skipped(save, tmp_path):
+    save("runs/a", [1])
+    save("runs/b", [2], kind="PPO")
+    (tmp_path / "runs/b/metrics.csv").unlink()
+    (tmp_path / "runs/config.json").write_text('{"of": "another program"}')
+    found = rljax.compare("runs")
+    assert found.cells["PPO", "CartPole-v1"].iqm.value == 2
+    assert "runs/b has lost its metrics.csv" in found.notes[0]
+    assert dict(pictures._figures(found))

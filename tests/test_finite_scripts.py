@@ -110,3 +110,8 @@ def test_every_preset_fits_its_algorithms_and_environments(module):
     for env in (name for name in names() if not name.startswith(unfit)):
         for algorithm, cls in family.algorithms.items():
             assert type(resolve(family, {"env": env, "algorithm": algorithm}).grid.agent) is cls
+
+
+def test_dynamic_programming_takes_the_flags_for_training_and_records_none(script, tmp_path):
+    assert "whatever --total_steps" in script("dp", "--total_steps=5", "--out=run")
+    assert json.loads((tmp_path / "run/config.json").read_text())["total_steps"] != 5

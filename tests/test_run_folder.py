@@ -39,7 +39,7 @@ def test_the_folder_holds_what_the_docs_say(tmp_path):
     assert (summary["runs"][3]["status"], summary["runs"][3]["eval_return"]) == ("diverged", None)
 
     config = json.loads(files["config.json"])
-    assert (config["format_version"], config["env_name"]) == (1, "CartPole-v1")
+    assert (config["format_version"], config["env_name"]) == (2, "CartPole-v1")
     assert config["env"]["gravity"] == 9.8
     assert {"rljax", "jax"} <= config["versions"].keys()
 

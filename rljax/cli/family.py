@@ -1,7 +1,7 @@
 """What a script offers: its algorithms, and their presets."""
 
 import fnmatch
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rljax import envs
@@ -41,14 +41,28 @@ class Family(NamedTuple):
 
     def preset(self, env_name: str, algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every preset that matches, merged so that later ones win."""
-        env_name = envs.full_name(env_name)
         choices = [algorithm, *(f"{name}={value}" for name, value in given.items())]
         merged: dict[str, Any] = {}
-        for key, values in self.presets.items():
-            env_pattern, pattern = (key, "*") if isinstance(key, str) else key
-            if _matches(env_name, env_pattern) and any(_matches(c, pattern) for c in choices):
+        for _, pattern, values in self._for_env(env_name):
+            if any(_matches(choice, pattern) for choice in choices):
                 merged |= values
         return merged
+
+    def is_tuned_for(self, env_name: str) -> bool:
+        """Whether an environment is the default one, or a preset is for it in particular."""
+        is_default = envs.full_name(env_name) == envs.full_name(self.default_env)
+        return is_default or any(pattern != "*" for pattern, *_ in self._for_env(env_name))
+
+    def depends_on(self, env_name: str, flags: Iterable[tuple[str, Any]]) -> bool:
+        """Whether any of some flags, each with its value, brings a preset along."""
+        patterns = "|".join(pattern for _, pattern, _ in self._for_env(env_name) if pattern != "*")
+        return any(_matches(f"{flag}={value}", patterns) for flag, value in flags)
+
+    def _for_env(self, env_name: str) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+        for key, values in self.presets.items():
+            env_pattern, pattern = (key, "*") if isinstance(key, str) else key
+            if _matches(envs.full_name(env_name), env_pattern):
+                yield env_pattern, pattern, values
 
 
 def _matches(name: str, patterns: str) -> bool:

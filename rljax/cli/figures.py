@@ -10,7 +10,7 @@ from rljax.figures import FIGURES, TEXTBOOK
 from rljax.files import make_folder
 from rljax.io import plots
 from rljax.process import tune_process
-from rljax.settings import NON_NEGATIVE, POSITIVE, build, setting
+from rljax.settings import POSITIVE, SEED, build, setting
 
 _SETS = {"textbook": TEXTBOOK, "all": FIGURES}
 
@@ -25,7 +25,7 @@ class Command:
         choices=(*_SETS, *FIGURES),
     )
     out: str = setting("runs/figures", "The folder, in which a figure replaces its namesake.")
-    seed: int = setting(0, "The first seed.", NON_NEGATIVE)
+    seed: int = setting(0, "The first seed.", SEED)
     num_seeds: int | None = setting(None, "Runs to average; by default, each's own.", POSITIVE)
 
 

@@ -1,12 +1,13 @@
 """absl flags generated from settings, and their `--help`."""
 
+import codecs
 import datetime
 import re
 import secrets
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,10 @@ class Flags:
         self._sections: dict[str, list[Setting]] = {}
         self._settings: dict[str, Setting] = {}
 
-    def define(self, title: str, cls: type) -> None:
+    def define(self, title: str, cls: type, without: Collection[str] = ()) -> None:
         """Adds a flag for each field of a dataclass that text can spell and that has none yet."""
         for setting in settings_of(cls).values():
-            if setting.kind is not None and setting.name not in self._settings:
+            if setting.kind is not None and setting.name not in (*self._settings, *without):
                 self.add(title, setting)
 
     def add(self, title: str, setting: Setting) -> None:
@@ -61,11 +62,12 @@ class Flags:
     def parse_with_arguments(self, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
         """Returns the flags that were given, and the other arguments."""
         try:
-            _, *leftover = self._values([arg for arg in argv if arg not in HELP_FLAGS])
+            flat = _expanded(arg for arg in argv[1:] if arg not in HELP_FLAGS)
+            _, *leftover = self._values([argv[0], *flat])
         except flags.UnrecognizedFlagError as error:
             known = [f"--{name}" for name in self._values]
             raise unknown("flag", f"--{error.flagname}", known) from None
-        except (flags.Error, UnicodeError) as error:
+        except flags.Error as error:
             raise InputError(str(error).removeprefix("ERROR:: ")) from None
         given = {
             name: self._values[name].value for name in self._settings if self._values[name].present
@@ -92,6 +94,37 @@ class Flags:
                     break_on_hyphens=False,
                 ) or [f"  {usage}"]
         return "\n".join(lines)
+
+
+def _expanded(arguments: Iterable[str], within: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Puts each flagfile's lines in its place. absl would read a byte-order mark as text."""
+    rest = iter(arguments)
+    for argument in rest:
+        name, equals, value = argument.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            yield argument
+            yield from rest if argument == "--" else ()
+            continue
+        text = (value if equals else next(rest, "")).strip()
+        if not text:
+            raise InputError("--flagfile needs a file")
+        if (path := user_path(text)).resolve() in within:
+            raise InputError(f"the flagfile {path} includes itself")
+        lines = (line.strip() for line in _read_flagfile(path).splitlines())
+        kept = (line for line in lines if line and not line.startswith(("#", "//")))
+        yield from _expanded(kept, (*within, path.resolve()))
+
+
+def _read_flagfile(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if is_wide else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read the flagfile {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"the flagfile {path} is not UTF-8 text; save it as that") from None
 
 
 def _usage(setting: Setting, default: Any) -> str:

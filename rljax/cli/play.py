@@ -22,7 +22,7 @@ from rljax.io import config
 from rljax.loading import load
 from rljax.process import tune_process
 from rljax.render import film
-from rljax.settings import NON_NEGATIVE, Range, build, setting
+from rljax.settings import NON_NEGATIVE, SEED, Range, build, setting
 from rljax.sweep.results import Result, variant_label
 
 _USAGE = "Evaluates a saved agent, and films it: python -m experiments.play DIR [flags]"
@@ -39,7 +39,7 @@ class Command:
     eval_episodes: int | None = setting(
         None, "Episodes to play; by default as in training.", _EPISODES
     )
-    seed: int = setting(0, "The seed of those episodes, and of the film.", NON_NEGATIVE)
+    seed: int = setting(0, "The seed of those episodes, and of the film.", SEED)
     out: str | None = setting(None, "The GIF; by default run_NUMBER.gif in the run folder.")
     max_steps: int = setting(500, "Steps after which the film is cut.", film.STEPS)
     agent: str | None = setting(None, "module:name of your own agent, or of its class.")

@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import inspect
 import io
+import logging
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rljax import envs
@@ -13,9 +14,9 @@ from rljax.agents.dp import Solver
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
 from rljax.cli.flags import ENV_PARAM, HELP_FLAGS, Flags
-from rljax.cli.request import Cluster, Command, Request, resolve
+from rljax.cli.request import FOR_TRAINING, Cluster, Command, Request, resolve
 from rljax.errors import InputError
-from rljax.io import tensorboard, terminal, values
+from rljax.io import folder, tensorboard, terminal, values
 from rljax.process import join_cluster, tune_process
 from rljax.settings import Setting, build
 from rljax.solving import solve
@@ -67,14 +68,35 @@ def main(
         with team.failing_together():
             request = resolve(family, given)
             tune_process()
-            with contextlib.redirect_stdout(sys.stdout if team.is_leader() else io.StringIO()):
+            with (
+                contextlib.redirect_stdout(sys.stdout if team.is_leader() else io.StringIO()),
+                _printing_news(),
+            ):
                 is_solver = isinstance(request.grid.agent, Solver)
-                result = _solve(request) if is_solver else _train(request, callback)
+                result = _solve(request, given) if is_solver else _train(request, callback)
                 values.print_values(result)
         return result
 
 
-def _define_flags(family: Family, agents: Iterable[type[Agent]]) -> Flags:
+@contextlib.contextmanager
+def _printing_news() -> Iterator[None]:
+    """Prints what the run folder logs, such as the step from which it has resumed."""
+    logger, handler = folder.logger, logging.StreamHandler(sys.stdout)
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagates
+
+
+def _define_flags(
+    family: Family, agents: Iterable[type[Agent]], without: Collection[str] = ()
+) -> Flags:
     flags = Flags()
     if len(family.algorithms) > 1:
         doc = "The agent. With it, --help lists that agent's flags."
@@ -82,10 +104,10 @@ def _define_flags(family: Family, agents: Iterable[type[Agent]]) -> Flags:
     flags.define("The runs", Command)
     flags.add("The runs", _SWEEP)
     flags.add("The runs", ENV_PARAM)
-    flags.define("The runs", Budget)
+    flags.define("The runs", Budget, without)
     for agent in agents:
         flags.define("The agent", agent)
-    flags.define("The machine", Resources)
+    flags.define("The machine", Resources, without)
     flags.define("Several machines", Cluster)
     return flags
 
@@ -95,8 +117,13 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
     agent = family.algorithms[algorithm]
     defaults = {"env": env, "algorithm": algorithm, **family.preset(env, algorithm, given)}
     print(inspect.cleandoc(agent.__doc__ or agent.__name__).splitlines()[0])
-    print(f"\nDefaults are those for {env}. --flagfile=FILE reads flags, one a line.")
-    print(_define_flags(family, [agent]).help(defaults))
+    if family.is_tuned_for(env):
+        print(f"\nDefaults are those for {env}.")
+    else:
+        print(f"\nThere is no preset for {env}, so these defaults have not been tuned for it.")
+    print("--flagfile=FILE reads flags, one a line.")
+    without = FOR_TRAINING if issubclass(agent, Solver) else ()
+    print(_define_flags(family, [agent], without).help(defaults))
     others = (
         "gymnasium:ID",
         "ALE/GAME-v5",
@@ -107,19 +134,28 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
     terminal.print_list("Environments", [*envs.names(), *others])
 
 
-def _solve(request: Request) -> Result:
-    if request.tensorboard:
+def _solve(request: Request, given: Collection[str]) -> Result:
+    if request.command.tensorboard:
         raise InputError("dynamic programming takes no steps to log in TensorBoard")
-    grid = request.grid
+    grid, command = request.grid, request.command
     print(f"{type(grid.agent).__name__} on {request.env_name}, in {request.out}", flush=True)
-    result = solve(grid, request.budget, request.out, request.resume, request.env_name)
+    if idle := [f"--{name}" for name in FOR_TRAINING if name in given]:
+        print(f"It sweeps until it converges, whatever {' and '.join(idle)} may say.")
+    result = solve(
+        grid,
+        request.budget,
+        request.out,
+        command.resume,
+        request.env_name,
+        command.allow_code_changes,
+    )
     terminal.print_solutions(result)
     return result
 
 
 def _train(request: Request, callback: Callable[[Report], object] | None) -> Result:
     grid, stack, listeners = request.grid, contextlib.ExitStack(), [callback] if callback else []
-    if request.tensorboard:
+    if request.command.tensorboard:
         tensorboard.require_few(len(grid.runs))
         listeners.append(stack.enter_context(tensorboard.TensorBoard(request.out / "tensorboard")))
     runs = f"{len(grid.runs):,} run{'s' * (len(grid.runs) > 1)}"
@@ -134,8 +170,10 @@ def _train(request: Request, callback: Callable[[Report], object] | None) -> Res
             grid.env,
             seeds=grid.seeds,
             sweep=grid.axes,
+            presets=grid.presets,
             out=request.out,
-            resume=request.resume,
+            resume=request.command.resume,
+            allow_code_changes=request.command.allow_code_changes,
             env_name=request.env_name,
             callback=lambda report: [listen(report) for listen in (show, *listeners)],
             **dataclasses.asdict(request.budget),

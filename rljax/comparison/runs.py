@@ -9,10 +9,13 @@ import numpy as np
 
 from rljax import agents, envs
 from rljax.comparison.labels import Described, Label, label_all, left_out
-from rljax.describe import describe
+from rljax.comparison.repeats import Saved, without_repeats
+from rljax.comparison.versions import code_versions
+from rljax.describe import describe, without_digests
 from rljax.errors import InputError
 from rljax.files import user_path
 from rljax.io import config, records
+from rljax.io.folder import CHECKPOINT, METRICS, SUMMARY
 from rljax.settings import settings_of
 from rljax.sweep.results import Result, RunResult
 
@@ -33,33 +36,39 @@ class Run(NamedTuple):
 
 def collect(folders: Folders) -> tuple[list[Run], list[str]]:
     """Every run, and notes on repeats and on what the names leave out."""
-    found = []
-    for name, path in dict.fromkeys(_run_folders(folders)):
-        saved, result = records.read(path)
-        for run, curves in zip(result.runs, _curves(result), strict=True):
-            found.append((*_described(saved, run.hyperparameters, name), path, run, curves))
-    env_labels = label_all([env for _, env, *_ in found], [None] * len(found))
-    described = [agent for agent, *_ in found]
-    agent_labels = label_all(described, env_labels)
-
-    runs: dict[tuple[Label, Label, int], Run] = {}
-    repeating: dict[Path, None] = {}
-    for agent, env, (*_, path, outcome, curves) in zip(
-        agent_labels, env_labels, found, strict=True
-    ):
-        if earlier := runs.get(key := (agent, env, outcome.seed)):
-            repeating[path] = None
-        if not earlier or _progress(outcome) >= _progress(earlier.outcome):
-            runs[key] = Run(agent, env, outcome, curves)
-    notes = [
-        f"{path} repeats seeds of an earlier folder; each counts once, by its last longest run."
-        for path in repeating
+    read = [
+        (name, path, *records.read(path)) for name, path in dict.fromkeys(_run_folders(folders))
     ]
-    return list(runs.values()), notes + left_out(described, agent_labels)
+    notes = [_note_on_lost_metrics(path) for _, path, *_ in read if _has_lost_metrics(path)]
+    versions = code_versions([(name, saved) for name, _, saved, _ in read])
+    found = []
+    for (name, path, saved, result), code in zip(read, versions, strict=True):
+        for number, (run, curves) in enumerate(zip(result.runs, _curves(result), strict=True)):
+            preset = saved["presets"][number // len(saved["seeds"])] if saved["presets"] else {}
+            described = _described(saved, run.hyperparameters, preset, code, name)
+            logging = saved.get("num_logs"), saved.get("num_evals")
+            found.append((*described, Saved(path, logging, run, curves)))
+    env_labels = label_all([env for _, env, _ in found], [None] * len(found))
+    agent_settings = [agent for agent, *_ in found]
+    agent_labels = label_all(agent_settings, env_labels)
+
+    entries = zip(agent_labels, env_labels, (saved for *_, saved in found), strict=True)
+    kept, repeats = without_repeats(entries)
+    runs = [Run(agent, env, saved.outcome, saved.curves) for agent, env, saved in kept]
+    return runs, repeats + notes + left_out(agent_settings, agent_labels)
 
 
-def _progress(run: RunResult) -> tuple[bool, int]:
-    return run.status != "interrupted", run.steps
+def _has_lost_metrics(path: Path) -> bool:
+    has_results = (path / SUMMARY).exists() or (path / CHECKPOINT).exists()
+    return has_results and not (path / METRICS).exists()
+
+
+def _note_on_lost_metrics(path: Path) -> str:
+    """The summary still has the scores. Without that too, nothing says how the runs did."""
+    cure = "resuming it writes that again"
+    if not (path / SUMMARY).exists():
+        raise InputError(f"{path} has lost its {METRICS}; {cure}")
+    return f"{path} has lost its {METRICS}, so its runs have scores but no curves; {cure}."
 
 
 def _run_folders(folders: Folders) -> Iterator[tuple[str | None, Path]]:
@@ -82,34 +91,43 @@ def _search(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """The run folders at or under a folder. `rglob` would skip links."""
     if not folder.is_dir() or folder.resolve() in seen:
         return
-    is_named = not seen
     seen.add(folder.resolve())
-    # Other programs write a config.json too.
-    if (folder / config.FILE_NAME).exists() and (is_named or (folder / records.METRICS).exists()):
+    if (folder / config.FILE_NAME).is_file() and _is_run_folder(folder):
         yield folder
     for child in sorted(folder.iterdir()):
         yield from _search(child, seen)
 
 
+def _is_run_folder(folder: Path) -> bool:
+    """Other programs write a config.json too. One of rljax's counts even if it is damaged."""
+    if any((folder / name).exists() for name in (METRICS, CHECKPOINT)):
+        return True
+    text = (folder / config.FILE_NAME).read_bytes()
+    return b'"format_version"' in text and b'"env_name"' in text
+
+
 def _described(
-    saved: config.Config, swept: dict[str, Any], name: str | None
+    saved: config.Config,
+    swept: dict[str, Any],
+    preset: dict[str, Any],
+    code: dict[str, dict[str, str]],
+    name: str | None,
 ) -> tuple[Described, Described]:
     """A run's agent and environment."""
-    of_agent, of_env = {}, {}
+    own: dict[str, dict[str, Any]] = {"agent": {}, "env": {}}
     for setting, value in swept.items():
-        field = f"{setting}_" if f"{setting}_" in saved["agent"] else setting
-        if field in saved["agent"]:
-            of_agent[field] = describe(value)
-        else:
-            of_env[setting.removeprefix("env.")] = describe(value)
+        part, field = config.swept_field(saved, setting)
+        own[part][field] = describe(value)
+    # The version of the code stands for the digests of the user's functions.
+    agent, env = without_digests([saved["agent"] | preset, saved["env"]], "@")
+    agent |= own["agent"] | {"total_steps": saved["total_steps"]} | code["agent"]
     kind = str(saved["agent"].get("class"))
-    own = settings_of(getattr(agents, kind)) if kind in agents.__all__ else {}
-    defaults = {field: describe(setting.default) for field, setting in own.items()}
-    settings = saved["agent"] | of_agent | {"total_steps": saved["total_steps"]}
+    known = settings_of(getattr(agents, kind)) if kind in agents.__all__ else {}
+    defaults = {field: describe(setting.default) for field, setting in known.items()}
     env_name = envs.full_name(saved["env_name"].removeprefix("./"))
     return (
-        Described(name or kind, settings, of_agent, defaults),
-        Described(env_name, saved["env"] | of_env, of_env, {}),
+        Described(name or kind, agent, own["agent"], defaults | {"code": None}),
+        Described(env_name, env | own["env"] | code["env"], own["env"], {"code": None}),
     )
 
 

@@ -50,6 +50,7 @@ def dqn_ablations(seed: int = 0, num_seeds: int = 16, tasks: tuple[Task, ...] = 
                 task.total_steps,
                 range(seed, seed + num_seeds),
                 sweep={"learning_rate": task.learning_rates},
+                presets=[],  # An ablation leaves some of the shared settings unused.
                 eval_episodes=10,
                 num_evals=20,
             )

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from rljax import files
+from rljax import files, user_code
 from rljax.describe import describe
 from rljax.errors import InputError
 from rljax.io import checkpoint, config, plots, value_plots, values
@@ -24,6 +26,14 @@ CHECKPOINT, METRICS, SUMMARY = checkpoint.FILE_NAME, "metrics.csv", "summary.jso
 Q_TABLES, CURVE, VALUES = "q.npy", "learning_curve.png", "values.png"
 _LOCK = ".lock"
 _MAX_SHARE_SAVING = 0.05
+_MAX_CHANGES_NAMED = 5
+
+logger = logging.getLogger("rljax")
+
+
+def holds_run(path: str | os.PathLike[str] | None) -> bool:
+    """Whether a run has been started in a folder."""
+    return path is not None and (files.user_path(path) / config.FILE_NAME).exists()
 
 
 def check(path: Path, wanted: config.Config, resume: bool) -> None:
@@ -37,8 +47,23 @@ def check(path: Path, wanted: config.Config, resume: bool) -> None:
                 )
     elif not resume:
         raise InputError(f"{path} already holds a run; resume it, or use another folder")
-    elif changes := config.differences(config.read(path), wanted):
+    else:
+        _require_as_saved(path, wanted)
+
+
+def _require_as_saved(path: Path, wanted: config.Config) -> None:
+    saved = config.read(path)
+    if changes := config.differences(saved, wanted | {"code": {}}):
         raise InputError(f"cannot resume {path} with other settings: {'; '.join(changes)}")
+    # Nothing is kept of a run that failed before its first checkpoint, so its code may be mended.
+    has_results = (path / CHECKPOINT).exists() or (path / SUMMARY).exists()
+    if has_results and (changes := config.code_changes(saved, wanted)):
+        if len(changes) > _MAX_CHANGES_NAMED:
+            changes[_MAX_CHANGES_NAMED:] = [f"and {len(changes) - _MAX_CHANGES_NAMED} more"]
+        raise InputError(
+            f"cannot resume {path} with other code: {'; '.join(changes)}. Use another folder or, "
+            "if that changes no result, add --allow_code_changes (allow_code_changes=True)"
+        )
 
 
 @contextlib.contextmanager
@@ -76,8 +101,12 @@ def write_results(
 class RunFolder:
     """Keeps one runner's files up to date. Of several processes, the leader does the writing."""
 
-    def __init__(self, path: Path, runner: Runner, env_name: str) -> None:
+    def __init__(
+        self, path: Path, runner: Runner, env_name: str, code: config.Code, allow_code_changes: bool
+    ) -> None:
+        """`code` is the record from before the runner traced anything."""
         self.path, self._runner, self._env_name = path, runner, env_name
+        self._code, self._allow_code_changes = code, allow_code_changes
         self._run_id = ""
         self._next_checkpoint: float | None = None
 
@@ -85,7 +114,10 @@ class RunFolder:
     def opened(self, resume: bool) -> Iterator[None]:
         """Claims the folder, and starts a run in it or restores one."""
         runner = self._runner
-        claim = claimed(self.path, config.settings(runner.grid, runner.budget), resume)
+        self._code = _without_varying(self._code, self._code, config.code_of(runner.grid))
+        wanted = config.settings(runner.grid, runner.budget, with_code=False)
+        wanted["code"] = {} if self._allow_code_changes else self._code
+        claim = claimed(self.path, wanted, resume)
         with claim if team.is_leader() else contextlib.nullcontext():
             self._run_id, is_begun = team.from_leader(team.is_leader() and self._begin())
             if is_begun:
@@ -96,7 +128,18 @@ class RunFolder:
             team.exchange(None)  # So that a folder which any process refuses stays as it was.
             if team.is_leader():
                 self._rewrite_metrics()
-            yield
+                self._adopt_code()
+                if resume:
+                    logger.info(
+                        self._resumed()
+                        if is_begun
+                        else f"{self.path} has no checkpoint, so it begins afresh."
+                    )
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):  # It must not hide why the run ended.
+                    self._forget_what_varies()
 
     def log(self, rows: Table) -> None:
         """Appends rows of metrics, and saves a checkpoint if one is due."""
@@ -107,6 +150,7 @@ class RunFolder:
         self._next_checkpoint = self._next_checkpoint or now + interval
         if team.from_leader(now >= self._next_checkpoint and not self._runner.done):
             checkpoint.save(self.path, self._runner, self._run_id)
+            self._forget_what_varies()
             cost = time.monotonic() - now
             # With no interval, the user has asked for every chunk at any cost.
             self._next_checkpoint = now + (interval and max(interval, cost / _MAX_SHARE_SAVING))
@@ -126,8 +170,35 @@ class RunFolder:
                     f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
                 )
             content = config.build(self._runner.grid, self._runner.budget, self._env_name)
-            files.write_json(self.path / config.FILE_NAME, content)
+            files.write_json(self.path / config.FILE_NAME, content | {"code": self._code})
         return [config.read(self.path)["run_id"], is_begun]
+
+    def _resumed(self) -> str:
+        runner = self._runner
+        if runner.done:
+            return f"Resumed {self.path}, in which every run is already over."
+        over = f", with {runner.first_run:,} of {len(runner.grid.runs):,} runs over" * bool(
+            runner.first_run
+        )
+        return f"Resumed {self.path} from step {runner.steps:,}{over}."
+
+    def _adopt_code(self) -> None:
+        """Records the code that goes on, where a change was allowed or there was no record."""
+        saved = config.read(self.path)
+        if changes := config.code_changes(saved, {"code": self._code}):
+            allowed = [*saved.get("allowed_code_changes", []), *changes]
+            code = _without_varying(self._code, saved["code"], saved["code"])
+            config.amend(self.path, code=code, allowed_code_changes=allowed)
+        elif "code" not in saved and any(self._code.values()):
+            config.amend(self.path, code=self._code)
+
+    def _forget_what_varies(self) -> None:
+        """A value that has changed during training is a counter, a log or a cache."""
+        if team.is_leader() and any(self._code.values()):
+            saved = config.read(self.path)["code"]
+            code = _without_varying(saved, self._code, config.code_of(self._runner.grid))
+            if code != saved:
+                config.amend(self.path, code=code)
 
     def _rewrite_metrics(self) -> None:
         """Rows that were logged after the checkpoint will come again, so the file starts over."""
@@ -136,3 +207,10 @@ class RunFolder:
             file.write(to_csv(history.table(slice(0)), header=True))
             for first in range(0, self._runner.wave.stop, size):
                 file.write(to_csv(history.table(slice(first, first + size))))
+
+
+def _without_varying(code: config.Code, before: config.Code, after: config.Code) -> config.Code:
+    return {
+        part: user_code.without_varying(record, before.get(part, {}), after.get(part, {}))
+        for part, record in code.items()
+    }

@@ -5,13 +5,13 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rljax.describe import label
+from rljax.describe import describe, label
 from rljax.envs.checker import check_types
 from rljax.errors import InputError, unknown
-from rljax.settings import Setting, cleaned, settings_of
+from rljax.settings import Setting, cleaned, find_setting, settings_of
 from rljax.types import Agent, Environment
 
 MAX_RUNS = 100_000
@@ -50,7 +50,12 @@ def find_swept(agent: Agent, env: Environment, name: str) -> tuple[bool, Setting
 
 
 class Grid:
-    """A checked sweep. `runs` is ordered by variant, then by seed."""
+    """A checked sweep. `runs` is ordered by variant, then by seed.
+
+    `presets` holds, for each variant, the agent's settings that come along with its swept values.
+    It is empty if none do. None says that the agent is just as a user wrote it, so that any
+    setting which differs from its default must have an effect.
+    """
 
     def __init__(
         self,
@@ -58,6 +63,7 @@ class Grid:
         env: Environment,
         seeds: Iterable[int],
         sweep: Mapping[str, Iterable[Any]],
+        presets: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         for value, kind in (agent, Agent), (env, Environment):
             if not isinstance(value, kind):
@@ -77,8 +83,17 @@ class Grid:
             _refuse_repeats(name, map(label, values))
         _require_few(len(self.seeds) * math.prod(map(len, self.axes.values())))
 
-        self.variants = [self._variant(point) for point in itertools.product(*self.axes.values())]
+        points = list(itertools.product(*self.axes.values()))
+        self.presets = list(presets or ())
+        if len(self.presets) not in (0, len(points)):
+            raise InputError(
+                f"the sweep has {len(points)} variants, and presets for {len(self.presets)}"
+            )
+        each = self.presets or [{}] * len(points)
+        self.variants = list(map(self._variant, points, each, strict=True))
         self.refuse_unused(setting.name for of_env, setting in self._targets.values() if not of_env)
+        if presets is None:
+            self.refuse_unused(self._changed_settings())
         pairs = itertools.product(self.variants, self.seeds)
         self.runs = [Run(number, seed, variant) for number, (variant, seed) in enumerate(pairs)]
 
@@ -89,11 +104,19 @@ class Grid:
                 need = self.variants[0].agent.unused_settings()[name]
                 raise InputError(f"{name} has no effect without {need}")
 
-    def _variant(self, point: tuple[Any, ...]) -> Variant:
-        owners: list[Any] = [self.agent, self.env]
+    def _changed_settings(self) -> Iterable[str]:
+        """Those of the first variant's unused settings that differ from their defaults."""
+        known = settings_of(self.agent)
+        for name in filter(known.__contains__, self.variants[0].agent.unused_settings()):
+            if describe(getattr(self.agent, name)) != describe(known[name].default):
+                yield name
+
+    def _variant(self, point: tuple[Any, ...], preset: Mapping[str, Any]) -> Variant:
+        changes = [{n: find_setting(self.agent, n).clean(x) for n, x in preset.items()}, {}]
         for (of_env, setting), value in zip(self._targets.values(), point, strict=True):
-            owners[of_env] = owners[of_env].replace(**{setting.name: value})
-        agent, env = owners
+            changes[of_env][setting.name] = value
+        agent = self.agent.replace(**changes[0]) if changes[0] else self.agent
+        env = self.env.replace(**changes[1]) if changes[1] else self.env
         agent.check(env)
         return Variant(dict(zip(self.axes, point, strict=True)), agent, env)
 

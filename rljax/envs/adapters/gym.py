@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from rljax.envs.adapters import atari, gym_spaces, gym_table, recipe
+from rljax.envs.adapters import atari, gym_origin, gym_spaces, gym_table, recipe
 from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.adapters.pool import Pool
 from rljax.errors import InputError, call_user, import_extra
@@ -24,9 +24,9 @@ def from_gymnasium(source: Any, /, **options: Any) -> Environment:
         return _from_id(source, options)
     if isinstance(source, gymnasium.Env | gymnasium.vector.VectorEnv):
         make = functools.partial(copy.deepcopy, source, **options)
-        return _adapt(type(source.unwrapped).__name__, make, options)
+        return _adapt(type(source.unwrapped).__name__, make, options, source=source)
     name = getattr(source, "__name__", type(source).__name__)
-    return _adapt(name, functools.partial(source, **options), options)
+    return _adapt(name, functools.partial(source, **options), options, source=source)
 
 
 def _from_id(name: str, options: dict[str, Any]) -> Environment:
@@ -55,6 +55,7 @@ def _adapt(
     options: dict[str, Any],
     max_steps: int | None = None,
     observations: gym_spaces.Translation | None = None,
+    source: Any = None,
 ) -> Environment:
     gymnasium, sample = import_extra("gymnasium", "gymnasium"), call_user(name, make)
     if isinstance(sample, gymnasium.vector.VectorEnv):
@@ -69,6 +70,7 @@ def _adapt(
             return gym_table.from_table(sample, max_steps, recipe(name, options))
         observations = observations or gym_spaces.observations(sample.observation_space)
         actions = gym_spaces.actions(sample.action_space)
+        origin = gym_origin.origin(name, source, options, sample)
 
     def make_unlimited() -> Any:
         made = make()
@@ -76,4 +78,4 @@ def _adapt(
 
     limit = max_steps or GymnasiumEnv.max_steps
     pool = Pool(name, make_unlimited, observations, actions, None if max_steps else limit)
-    return GymnasiumEnv(limit, pool=pool, recipe=recipe(name, options))
+    return GymnasiumEnv(limit, pool=pool, origin=origin, recipe=recipe(name, options))

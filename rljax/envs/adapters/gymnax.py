@@ -10,7 +10,8 @@ from flax import struct
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from rljax.envs.adapters import recipe
+from rljax import user_code
+from rljax.envs.adapters import Origin, recipe
 from rljax.envs.checker import check_types
 from rljax.envs.timed import TimedEnvironment
 from rljax.errors import InputError, call_user, import_extra, unknown
@@ -37,6 +38,16 @@ class GymnaxEnv(TimedEnvironment):
     def action_space(self) -> Space:
         """A Box or a Discrete."""
         return self.spaces[1]
+
+    @property
+    def origin(self) -> Origin:
+        """The game's own options, and its class if that is the user's."""
+        kind = type(self.game)
+        held = user_code.lasting_attributes(self.game)
+        sources = {f"{kind.__name__}.{name}": value for name, value in held.items()}
+        return Origin(
+            self.recipe[0], sources | ({kind.__name__: kind} if user_code.is_users(kind) else {})
+        )
 
     def start(self, key: Array) -> tuple[Any, Array]:
         """Resets the game."""

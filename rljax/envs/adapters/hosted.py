@@ -12,6 +12,7 @@ from jax import Array
 
 from rljax import host
 from rljax.arrays import put
+from rljax.envs.adapters import Origin
 from rljax.envs.adapters.pool import Cursor, Outcome, Pool
 from rljax.settings import derived
 from rljax.spaces import Space
@@ -37,6 +38,7 @@ class GymnasiumEnv(Environment):
     library = "gymnasium"
 
     pool: Pool = derived(static=True)
+    origin: Origin = derived(static=True)
     recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
 
     @property
