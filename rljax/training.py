@@ -76,6 +76,8 @@ def train(
     with team.failing_together():
         if resume and out is None:
             raise InputError("resume needs the run folder: pass out")
+        if allow_code_changes and not resume:
+            raise InputError("allow_code_changes has no effect without resume")
         if isinstance(env, str):
             env_name, env = env_name or envs.full_name(env), envs.make(env)
         budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))

@@ -1,5 +1,6 @@
 """Which edits the record of a user's code notices, and which it lets pass."""
 
+import functools
 import itertools
 import json
 import linecache
@@ -8,6 +9,7 @@ import runpy
 import sys
 
 import gymnasium
+import jax
 import optax
 import pytest
 
@@ -16,6 +18,7 @@ from rljax import user_code
 from rljax.envs import from_gymnasium
 from rljax.io import config
 from rljax.sweep.grid import Grid
+from rljax.user_code import owners
 from tests.helpers import SMALL_DQN, Coin, python
 
 PROGRAM = '''\
@@ -262,6 +265,24 @@ def test_rljax_s_own_agents_and_environments_have_no_record():
     empty = {"code": {"agent": {}, "env": {}}}
     assert code_of(SMALL_DQN.replace(optimizer=optax.lion), rljax.envs.make("Taxi")) == empty
     assert code_of(SMALL_DQN, rljax.envs.make("gymnasium:CartPole-v1")) == empty
+
+
+def test_arguments_of_decorators_and_partials_count():
+    def scale(x, by=1):
+        return x * by
+
+    wrappers = [jax.jit(functools.partial(scale, by=by)) for by in (2, 3)]
+    for first, second in wrappers, [jax.vmap(scale, in_axes=axis) for axis in (0, 1)]:
+        assert user_code.changes(user_code.record({"f": first}), user_code.record({"f": second}))
+
+
+def test_a_package_installed_from_the_user_s_folder_is_theirs(tmp_path):
+    site = tmp_path / "site-packages"
+    (info := site / "mine-1.dist-info").mkdir(parents=True)
+    (info / "direct_url.json").write_text(json.dumps({"url": tmp_path.as_uri()}))
+    (info / "RECORD").write_text("mine/env.py,,\n")
+    assert owners.is_users_file(str(site / "mine/env.py"))
+    assert not owners.is_users_file(str(site / "theirs/env.py"))
 
 
 def test_optax_s_optimizers_are_told_apart():

@@ -1,7 +1,9 @@
 """Whose code something is: the user's, or a library's. Python and rljax count as libraries."""
 
+import contextlib
 import functools
 import inspect
+import json
 import os
 import platform
 import sys
@@ -39,17 +41,34 @@ def users_classes(kind: type) -> list[type]:
 
 @functools.cache
 def is_users_file(name: str) -> bool:
-    """Whether a file lies outside Python, rljax and the installed packages."""
+    """Whether a file lies outside Python, rljax and the packages that were downloaded."""
     path = Path(os.path.realpath(name))
     homes = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
-    is_installed = {"site-packages", "dist-packages"}.intersection(path.parts)
-    return not is_installed and not any(map(path.is_relative_to, homes))
+    for site in (folder for folder in path.parents if folder.name.endswith("-packages")):
+        package = path.relative_to(site).parts[0]
+        return package != "rljax" and package in _installed_from_here(site)
+    return not any(map(path.is_relative_to, homes))
+
+
+@functools.cache
+def _installed_from_here(site: Path) -> set[str]:
+    """The packages and modules that `pip install .` has copied from a folder on this machine."""
+    names: set[str] = set()
+    for origin in site.glob("*.dist-info/direct_url.json"):
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            if Path.from_uri(json.loads(origin.read_bytes())["url"]).is_dir():
+                lines = origin.with_name("RECORD").read_text("utf-8").splitlines()
+                names |= {line.partition(",")[0].partition("/")[0] for line in lines}
+    return names
 
 
 def library_of(thing: Any) -> str:
-    """The name and version of the library that a function, a class or an instance is from."""
-    owner = thing if inspect.isfunction(thing) or inspect.isclass(thing) else type(thing)
-    package = str(owner.__module__).partition(".")[0]
+    """The name and version of the library that a function or an instance is from."""
+    # A decorator's function takes on the `__module__` of what it wraps.
+    module = (
+        thing.__globals__.get("__name__") if inspect.isfunction(thing) else type(thing).__module__
+    )
+    package = str(module).partition(".")[0]
     if package in sys.stdlib_module_names:
         return f"Python {platform.python_version()}"
     return f"{package} {getattr(sys.modules.get(package), '__version__', '')}".strip()

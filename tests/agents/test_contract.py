@@ -41,6 +41,7 @@ TABULAR = {
     agents.DynaQPlus: "Rooms",
     agents.PrioritizedSweeping: "Taxi",
 }
+NO_TARGET = {"target_network": False, "target_period": agents.DQN.target_period}
 BATCH = {"features": "raw", "num_envs": 4, "rollout_length": 50}
 ON_POLICY = {"hidden": (), "num_envs": 4, "rollout_length": 25}
 OFF_POLICY = {"hidden": (8,), "num_envs": 10, "updates_per_step": 0.1, "buffer_size": 400}
@@ -52,11 +53,15 @@ CASES = {
     # Between them, these three have every one of DQN's choices.
     "Rainbow": (agents.Rainbow(**SMALL, num_atoms=5), "CartPole-v1", {"gamma": [0.5, 0.9]}),
     "quantile, action input, no target": (
-        SMALL_DQN.replace(head="quantile", num_atoms=5, action_input=True, target_network=False),
+        SMALL_DQN.replace(head="quantile", num_atoms=5, action_input=True, **NO_TARGET),
         "CartPole-v1",
         {"huber_delta": [0.1, 1]},
     ),
-    "no replay": (SMALL_DQN.replace(replay=False), "CartPole-v1", {"gamma": [0.5, 0.9]}),
+    "no replay": (
+        agents.DQN(hidden=(16,), target_period=100, replay=False),
+        "CartPole-v1",
+        {"gamma": [0.5, 0.9]},
+    ),
     "PQN": (agents.PQN(**SMALL_PQN), "MinAtar/Breakout", {"lambda_": [0.5, 0.9]}),
     "REINFORCE": (agents.REINFORCE(**ON_POLICY), "Rooms", {"gamma": [0.5, 0.9]}),
     "A2C": (agents.A2C(**ON_POLICY), "Pendulum-v1", {"initial_std": [0.5, 1]}),

@@ -46,6 +46,7 @@ class Regularized(nn.Module):
         {"loss": "huber", "optimizer": optax.rmsprop, "max_grad_norm": 1.0, "rollout_length": 5},
         {
             "network": Regularized(),
+            "hidden": DQN.hidden,
             "optimizer": optax.adamw(3e-3),
             "learning_rate": DQN.learning_rate,
         },

@@ -30,7 +30,7 @@ def test_every_variant_learns_the_values_that_dp_finds(name):
     """Rooms has forbidden actions, and only its time limit ends an episode."""
     agent = SMALL_DQN.replace(hidden=(32,), gamma=0.5, epsilon_end=1, reward_clip=1)
     agent = agent.replace(**ONE_STEP[name], batch_size=32)
-    (run,) = rljax.train(agent, "Rooms", 40_000, num_evals=1).runs
+    (run,) = rljax.train(agent, "Rooms", 40_000, presets=[], num_evals=1).runs
     allowed, exact = run.env.table.allowed, rljax.mdp.value_iteration(run.env.table, 0.5).q / 100
     learned = jax.jit(DQN.q_values)(agent, run.env, run.params, jnp.arange(6))
     np.testing.assert_allclose(learned[allowed], exact[allowed], atol=0.05)

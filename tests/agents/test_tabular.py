@@ -34,7 +34,7 @@ def soft_optimal():
 
 
 def learned(agent, env=ENV):
-    (run,) = rljax.train(agent, env, 2_000_000, num_evals=1).runs
+    (run,) = rljax.train(agent, env, 2_000_000, presets=[], num_evals=1).runs
     q = np.array(agent.q_values(env, run.params, np.arange(4)))
     return q * TABLE.allowed[:4] if q.shape[1] > 1 else q[:, 0]
 
