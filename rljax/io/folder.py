@@ -130,15 +130,11 @@ class RunFolder:
                 self._rewrite_metrics()
                 self._adopt_code()
                 if resume:
-                    logger.info(
-                        self._resumed()
-                        if is_begun
-                        else f"{self.path} has no checkpoint, so it begins afresh."
-                    )
+                    logger.info(self._resumed(is_begun))
             try:
                 yield
             finally:
-                with contextlib.suppress(OSError):  # It must not hide why the run ended.
+                with contextlib.suppress(OSError, InputError):  # Why the run ended must show.
                     self._forget_what_varies()
 
     def log(self, rows: Table) -> None:
@@ -173,14 +169,14 @@ class RunFolder:
             files.write_json(self.path / config.FILE_NAME, content | {"code": self._code})
         return [config.read(self.path)["run_id"], is_begun]
 
-    def _resumed(self) -> str:
+    def _resumed(self, is_begun: bool) -> str:
         runner = self._runner
+        if not is_begun:
+            return f"{self.path} has no checkpoint, so it begins afresh."
         if runner.done:
             return f"Resumed {self.path}, in which every run is already over."
-        over = f", with {runner.first_run:,} of {len(runner.grid.runs):,} runs over" * bool(
-            runner.first_run
-        )
-        return f"Resumed {self.path} from step {runner.steps:,}{over}."
+        over = f", with {runner.first_run:,} of {len(runner.grid.runs):,} runs over"
+        return f"Resumed {self.path} from step {runner.steps:,}{over if runner.first_run else ''}."
 
     def _adopt_code(self) -> None:
         """Records the code that goes on, where a change was allowed or there was no record."""

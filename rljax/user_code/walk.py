@@ -107,19 +107,21 @@ class _Walk:
         elif (wrapped := objects.behind(value)) is not None:
             for part in wrapped if self._is_new(value) else wrapped[:1]:
                 self._visit(name, part, library)
-            self._put_decorator_s_arguments(name, value)
+            self._put_decorator_arguments(name, value)
         elif inspect.isfunction(value):
             self._visit_closure(name, value)
         else:
             self._visit_object(name, value, library)
 
-    def _put_decorator_s_arguments(self, name: str, wrapper: Any) -> None:
+    def _put_decorator_arguments(self, name: str, wrapper: Any) -> None:
         """Such as the `in_axes` of `jax.vmap`."""
         cells = objects.cells_of(wrapper) if inspect.isfunction(wrapper) else {}
         for variable, cell in cells.items():
             value = objects.contents_of(cell)
             if isinstance(value, int | float | tuple) and (text := text_of(value, self._project)):
                 self._put(f"{name}: {variable}", text, library_of(wrapper))
+            elif inspect.isfunction(value) and not is_users(value) and self._is_new(cell, name):
+                self._put_decorator_arguments(name, value)  # It has several layers.
 
     def _visit_closure(self, name: str, function: Any) -> None:
         """`optax.adam(1e-3)` and `optax.adam(1e-4)` differ only in what their functions enclose."""
