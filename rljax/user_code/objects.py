@@ -36,12 +36,13 @@ def is_named_by_library(value: Any) -> bool:
     """Whether a value is a library's function, of which its name says all."""
     if inspect.isclass(value):
         return not is_users(value)
-    is_bound = inspect.ismethod(value) or isinstance(value, functools.partial)
-    if is_bound or not callable(value) or is_users(value) or is_users(type(value)):
+    if type(value) in (types.MethodType, functools.partial):
+        return False
+    if not callable(value) or is_users(value) or is_users(type(value)):
         return False
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     is_made = not isinstance(name, str) or "<locals>" in name
-    return not is_made and all(map(is_named_by_library, behind(value) or ()))
+    return not is_made and all(is_named_by_library(part) for part in behind(value) or [])
 
 
 def functions_in(value: Any, depth: int = 0) -> list[Any]:
@@ -62,7 +63,7 @@ def behind(value: Any) -> list[Any] | None:
         return [value.__func__, value.__self__]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
-    if isinstance(value, type | types.ModuleType | functools.partial):
+    if inspect.isclass(value) or inspect.ismodule(value) or isinstance(value, functools.partial):
         return None
     held = getattr(value, "__dict__", {})
     if "__wrapped__" in held and not is_users(type(value)):  # A custom gradient has more parts.
