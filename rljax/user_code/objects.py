@@ -23,8 +23,8 @@ from rljax.user_code.owners import is_users, users_classes
 from rljax.user_code.values import text_of
 
 ABSENT = object()
-ARRAYS = np.ndarray | np.generic | jax.Array
-MUTABLE = list | dict | set | deque | bytearray | np.ndarray
+ARRAYS: tuple[type, ...] = np.ndarray, np.generic, jax.Array
+MUTABLE: tuple[type, ...] = list, dict, set, deque, bytearray, np.ndarray
 
 
 def is_dataclass_instance(value: Any) -> bool:

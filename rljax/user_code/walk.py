@@ -53,7 +53,7 @@ class _Walk:
 
     def add_setting(self, name: str, value: Any) -> None:
         """Looks for code in a value whose data needs no entry."""
-        if value is None or isinstance(value, bool | int | float | str | ARRAYS):
+        if value is None or isinstance(value, (bool, int, float, str, *ARRAYS)):
             return
         if isinstance(value, tuple | list | Mapping) or objects.is_dataclass_instance(value):
             if not self._is_new(value):
@@ -93,7 +93,7 @@ class _Walk:
         is_small_dict = isinstance(value, dict) and len(value) <= _MAX_ITEMS
         if not is_small_dict and (text := text_of(value, self._project)) is not None:
             # A library's numbers are the user's arguments. The rest may change with its version.
-            self._put(name, text, None if isinstance(value, int | float | ARRAYS) else library)
+            self._put(name, text, None if isinstance(value, (int, float, *ARRAYS)) else library)
         elif inspect.isfunction(value) and is_users(value):
             self._put(name, functions.digests(value))
             if self._is_new(value):
