@@ -222,5 +222,7 @@ def _starts(weights: np.ndarray, terminal: np.ndarray) -> tuple[np.ndarray, np.n
 def _thresholds(probability: np.ndarray, first: np.ndarray) -> np.ndarray:
     # Whole numbers, so that one running sum over every row loses nothing.
     running = np.concatenate([[0], np.rint(probability * 2**32).astype(np.int64).cumsum()])
-    within_row = running[1:] - np.repeat(running[first[:-1]], np.diff(first))
+    starts, lengths = first[:-1], np.diff(first)
+    before_row = running[starts]
+    within_row = running[1:] - np.repeat(before_row, lengths)
     return np.minimum(within_row, 2**32 - 1).astype(np.uint32)
