@@ -8,12 +8,16 @@ import numpy as np
 # For each format: a setting that marks a kind of agent, its subclasses included, and the settings
 # that this kind gained in that format.
 _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
-    2: {},
+    2: {
+        "num_simulations": {"num_outcomes": 1, "epsilon": None},
+    },
 }
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
     "*residue*": 0,
+    "*memory/action_values": 0,
+    "*memory/is_random": 0,
 }
 
 

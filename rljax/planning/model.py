@@ -14,6 +14,9 @@ class Model(Protocol):
 
     A learned model's `terminated` may be a probability. Planners look past `truncated`, since a
     time limit is not a termination.
+
+    A learned model whose state is its observation may also have `distribution(state, action)`,
+    which gives the probabilities of K outcomes and their steps. A tree search then draws none.
     """
 
     @property

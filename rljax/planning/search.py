@@ -1,8 +1,7 @@
-"""Monte Carlo tree search in any model, by mctx."""
+"""Monte Carlo tree search in any model, which averages over chance."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,12 @@ from jax.typing import ArrayLike
 from rljax import policies
 from rljax.arrays import take
 from rljax.errors import InputError, unknown
+from rljax.planning.chance import chance_in
 from rljax.planning.model import Model, survival
+from rljax.planning.selection import PUCT, Gumbel, completed_q
+from rljax.planning.tree import ROOT, Outcome, Tree
 from rljax.spaces import Discrete
-from rljax.types import PyTree
+from rljax.types import PyTree, Step
 
 SEARCHES = "gumbel", "puct"
 
@@ -25,6 +27,7 @@ class Search(NamedTuple):
     action: Array
     action_weights: Array  # [A]: the improved policy.
     value: Array  # Of `action`.
+    action_values: Array  # [A]; an action that was not tried has the state's own value.
 
 
 def tree_search(
@@ -35,12 +38,17 @@ def tree_search(
     predict: Callable[[Array], tuple[Array, Array]],
     *,
     num_simulations: int = 16,
+    num_outcomes: int = 8,
     gamma: ArrayLike = 1.0,
     search: str = "gumbel",
     explore: bool = False,
     allowed: Array | None = None,
 ) -> Search:
-    """Searches ahead from one state. Each edge keeps the one outcome that was drawn for it.
+    """Searches ahead from one state. An action is worth the mean over its outcomes.
+
+    Each simulation follows the tree to an action, and adds that action's outcomes. They are exact
+    where the model lists them, as a finite MDP does. Otherwise they are drawn, and later visits
+    draw more.
 
     Args:
         key: For the search and the model.
@@ -48,50 +56,47 @@ def tree_search(
         state: The model's state now.
         obs: What the model shows of that state.
         predict: From one of the model's observations to a policy's logits, `[A]`, and a value.
-        num_simulations: Nodes to add to the tree.
+        num_simulations: How often outcomes are added to the tree.
+        num_outcomes: The most outcomes that one simulation adds. At 1, an action keeps its first
+            outcome, which is right only in a deterministic model.
         gamma: The discount factor.
         search: `gumbel` (Danihelka et al., 2022), or `puct` (Schrittwieser et al., 2020), which
             needs more simulations.
         explore: Whether to add noise at the root and to sample the action.
         allowed: Marks the actions that may be the first, `[A]`; by default the model's mask.
     """
-    import mctx  # Only these agents should wait for it.
-
     if search not in SEARCHES:
         raise unknown("search", search, SEARCHES)
     if not isinstance(model.action_space, Discrete):
         raise InputError("tree_search needs discrete actions; cross_entropy_method takes any")
+    if min(num_simulations, num_outcomes) < 1:
+        raise InputError("tree_search needs num_simulations and num_outcomes of at least 1")
 
-    def expand(key: Array, action: Array, state: PyTree) -> tuple[Any, PyTree]:
-        state, step = model.step(key, state, action)
-        logits, value = predict(step.obs)
-        logits = policies.mask_values(logits, model.action_mask(step.obs))
+    def evaluate(obs: Array, allowed: Array | None) -> tuple[Array, Array]:
+        logits, value = predict(obs)
+        return policies.mask_values(jnp.float32(logits), allowed), jnp.float32(value)
+
+    def judge(weight: Array, state: PyTree, step: Step) -> Outcome:
         reward, discount = jnp.mean(step.reward), gamma * survival(step).mean()  # Over particles.
-        return mctx.RecurrentFnOutput(
-            reward=reward, discount=discount, prior_logits=logits, value=jnp.float32(value)
-        ), state
+        predicted = evaluate(step.obs, model.action_mask(step.obs))
+        return Outcome(state, weight, reward, discount, *predicted)
 
-    logits, value = predict(obs)
-    allowed = model.action_mask(obs) if allowed is None else allowed
-    root = mctx.RootFnOutput(prior_logits=logits, value=jnp.float32(value), embedding=state)
-    root, forbidden = jax.tree.map(
-        lambda x: jnp.asarray(x)[None], (root, None if allowed is None else ~allowed)
+    def simulate(number: Array, tree: Tree) -> Tree:
+        edge = tree.descend(rule.at_root(tree.node(ROOT)), rule.below_root, chance.is_sampled)
+        parent, action = jnp.divmod(edge, tree.q.shape[1])
+        before = jax.tree.map(lambda x: take(x, parent), tree.outcomes.state)
+        outcomes = chance.outcomes(jax.random.fold_in(model_key, number), before, action)
+        new = jax.vmap(judge)(*outcomes)
+        return tree.add(1 + number * chance.count, edge, new, chance.is_sampled).back_up(edge)
+
+    state, zero = jax.tree.map(jnp.asarray, state), jnp.float32(0)
+    chance, (model_key, rule_key) = chance_in(model, state, num_outcomes), jax.random.split(key)
+    predicted = evaluate(obs, model.action_mask(obs) if allowed is None else allowed)
+    size = 1 + num_simulations * chance.count
+    tree = Tree.of_root(Outcome(state, zero, zero, zero, *predicted), size)
+    rule = (Gumbel if search == "gumbel" else PUCT).draw(
+        rule_key, tree.node(ROOT), num_simulations, explore, chance.is_sampled
     )
-    policy = {
-        "gumbel": functools.partial(mctx.gumbel_muzero_policy, gumbel_scale=float(explore)),
-        "puct": functools.partial(
-            mctx.muzero_policy, dirichlet_fraction=0.25 * explore, temperature=float(explore)
-        ),
-    }[search]
-    found = policy(
-        None,
-        key,
-        root,
-        lambda _, key, action, state: jax.vmap(expand, (None, 0, 0))(key, action, state),
-        num_simulations,
-        forbidden,
-    )
-    action = found.action[0].astype(jnp.int32)
-    return Search(
-        action, found.action_weights[0], take(found.search_tree.summary().qvalues[0], action)
-    )
+    root = jax.lax.fori_loop(0, num_simulations, simulate, tree).node(ROOT)
+    action, action_weights = rule.decide(root)
+    return Search(action, action_weights, take(root.q, action), completed_q(root))

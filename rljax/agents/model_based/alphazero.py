@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rljax import losses, networks, planning, trees
+from rljax import losses, networks, planning, policies, trees
 from rljax.agents.bootstrap import next_values
 from rljax.agents.neural import Learner, Neural
 from rljax.agents.replaying import Replaying
 from rljax.errors import InputError
 from rljax.normalizers import Moments
+from rljax.planning.chance import blank_state, chance_in
 from rljax.planning.search import SEARCHES
 from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
@@ -26,6 +27,9 @@ from rljax.types import (
     blank_transition,
     count_actions,
 )
+
+_EPSILON_WITH_CHANCE = 0.1
+_POLICY_STEP = 2.0  # The change in a probability, as a share of it, for a typical advantage.
 
 
 class Params(NamedTuple):
@@ -49,6 +53,8 @@ class Targets(NamedTuple):
 
     action_weights: Array  # [A]
     value: Array
+    action_values: Array  # [A]
+    is_random: Array  # Whether a random action took the place of the search's.
 
 
 class AlphaZero(Replaying, Neural):
@@ -62,7 +68,18 @@ class AlphaZero(Replaying, Neural):
     batch_size = 128
     updates_per_step = 1 / 16
 
-    num_simulations: int = setting(8, "Nodes that each search adds.", POSITIVE, static=True)
+    num_simulations: int = setting(8, "Actions that each search tries.", POSITIVE, static=True)
+    num_outcomes: int = setting(
+        8,
+        "The most outcomes of an action that a simulation averages; 1 ignores chance.",
+        POSITIVE,
+        static=True,
+    )
+    epsilon: float | None = setting(
+        None,
+        "The share of random actions in training; by default 0.1 if there is chance, or else 0.",
+        UNIT,
+    )
     search: str = setting("gumbel", "How the search picks its branches.", choices=SEARCHES)
     lambda_: float = setting(1.0, "λ of the value's targets, over the searches' values.", UNIT)
     value_weight: float = setting(30.0, "The weight of the value's loss.", NON_NEGATIVE)
@@ -96,25 +113,35 @@ class AlphaZero(Replaying, Neural):
 
     def initial_memory(self, context: Context) -> Targets:
         """A place for what the search finds."""
-        return Targets(jnp.zeros(count_actions(self, context.env), jnp.float32), jnp.float32(0))
+        each = jnp.zeros(count_actions(self, context.env), jnp.float32)
+        return Targets(each, jnp.float32(0), each, jnp.bool(False))
 
     def act(
         self, key: Array, context: Context, params: Params, memory: Targets, obs: Array
     ) -> tuple[Array, Targets]:
         """Searches, with noise in training."""
         env, seen = context.env, self.represent(context.env, params, obs[None])[0]
+        search_key, epsilon_key = jax.random.split(key)
         found = planning.tree_search(
-            key,
+            search_key,
             *self.world(context, params, seen),
             seen,
             lambda x: jax.tree.map(lambda y: y[0], self.predict(env, params, x[None])),
             num_simulations=self.num_simulations,
+            num_outcomes=self.num_outcomes,
             gamma=self.gamma,
             search=self.search,
             explore=context.training,
             allowed=env.action_mask(obs),
         )
-        return found.action, Targets(found.action_weights, found.value)
+        action, epsilon = found.action, self.epsilon
+        if epsilon is None and self.count_outcomes(env) > 1:
+            epsilon = _EPSILON_WITH_CHANCE  # An action that was unlucky must be tried again.
+        if context.training and epsilon is not None:
+            chosen = jax.nn.one_hot(action, len(found.action_weights))
+            action = policies.epsilon_greedy(epsilon_key, chosen, epsilon, env.action_mask(obs))
+        is_random = action != found.action
+        return action, Targets(found.action_weights, found.value, found.action_values, is_random)
 
     def update(
         self, key: Array, context: Context, state: State, rollout: Transition
@@ -123,7 +150,9 @@ class AlphaZero(Replaying, Neural):
         env, params, rollout = context.env, state.params, self.clipped(rollout)
         errors = self.model_errors(env, params, trees.flatten_rows(rollout))
         returns = self.value_targets(env, params, rollout)
-        replay = state.replay.add(rollout._replace(memory=rollout.memory._replace(value=returns)))
+        weights = self.policy_targets(env, params, rollout)
+        targets = rollout.memory._replace(action_weights=weights, value=returns)
+        replay = state.replay.add(rollout._replace(memory=targets))
         params = Params(
             params.network, params.returns.add(returns), params.rewards.add(rollout.reward)
         )
@@ -150,10 +179,31 @@ class AlphaZero(Replaying, Neural):
             rollout.memory.value,
             lambda step: self.predict(env, params, self.represent(env, params, step.next_obs))[1],
         )
-        discount = rollout.discount(self.gamma)
-        return losses.lambda_returns(
-            rollout.reward, discount, v_t, self.lambda_, done_t=rollout.done
-        )
+        # What follows a random action says nothing of the policy, so the search's value ends there.
+        r_t = jnp.where(rollout.memory.is_random, rollout.memory.value, rollout.reward)
+        discount_t = jnp.where(rollout.memory.is_random, 0, rollout.discount(self.gamma))
+        return losses.lambda_returns(r_t, discount_t, v_t, self.lambda_, done_t=rollout.done)
+
+    def policy_targets(self, env: Environment, params: Params, rollout: Transition) -> Array:
+        """The searches' policies, `[time, env, A]`, unless their values are means of samples.
+
+        A search favours the best action in its sample, so its policy would teach the action that
+        wins most often, however much it loses otherwise. The target is then a step from the
+        network's policy that is linear in the values, so that luck cancels over many searches.
+        """
+        if self.count_outcomes(env) == 1:
+            return rollout.memory.action_weights
+        if not self.samples_outcomes(env):
+            w = rollout.memory.action_weights
+            return 0.9 * w + 0.1 * (w > 0) / (w > 0).sum(-1, keepdims=True)
+        steps = trees.flatten_rows(rollout)
+        logits, _ = self.predict(env, params, self.represent(env, params, steps.obs))
+        allowed, q = jax.vmap(env.action_mask)(steps.obs), steps.memory.action_values
+        prior = nn.softmax(policies.mask_values(logits, allowed))
+        advantage = q - (prior * q).sum(1, keepdims=True)
+        unit = Moments.empty().add(jnp.ptp(q, axis=1)).size
+        weights = prior * (1 + _POLICY_STEP * advantage / unit)
+        return weights.reshape(rollout.memory.action_weights.shape)
 
     def loss(self, env: Environment, params: Params, window: Transition) -> tuple[Array, Metrics]:
         """The loss, and its terms, on consecutive steps, `[unroll_steps + 1, B]`."""
@@ -189,6 +239,14 @@ class AlphaZero(Replaying, Neural):
         if context.env_state is None:
             raise InputError("AlphaZero searches in the environment, so it needs env_state")
         return context.env, context.env_state
+
+    def count_outcomes(self, env: Environment) -> int:
+        """How many outcomes of an action a simulation adds."""
+        return chance_in(env, blank_state(env), self.num_outcomes).count
+
+    def samples_outcomes(self, env: Environment) -> bool:
+        """Whether the search draws outcomes, for want of a list of them all."""
+        return chance_in(env, blank_state(env), self.num_outcomes).is_sampled
 
     def represent(self, env: Environment, params: Params, obs: Array) -> Array:
         """What the model shows for real observations, `[B, ...]`: those themselves."""

@@ -1,6 +1,9 @@
 """MuZero: Schrittwieser et al. (2020), "Mastering Atari, Go, chess and shogi by planning".
 
 Its model also predicts termination, and learns to agree with the next observation's latent state.
+Where there is chance, an action has several outcomes, as in Antonoglou et al. (2022), "Planning in
+stochastic environments with a learned model". One outcome would not do: the agent's later actions
+reveal what happened, so the model would learn that it can choose its luck by choosing them.
 """
 
 import flax.linen as nn
@@ -12,11 +15,14 @@ from jax import Array
 from rljax import losses, planning, trees
 from rljax.agents.model_based.alphazero import AlphaZero, Params
 from rljax.networks import POLICY_GAIN, Network
-from rljax.planning.latent import as_latent
+from rljax.planning.chance import is_predictable
+from rljax.planning.latent import LatentOutcomes, as_latent
 from rljax.planning.model import prediction_errors
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
 from rljax.spaces import Discrete
 from rljax.types import Context, Environment, Metrics, PyTree, Transition, count_actions
+
+_PULL_ON_ALL = 0.05  # Draws unused outcomes towards what happens, until one is the nearest.
 
 
 class Networks(nn.Module):
@@ -56,9 +62,10 @@ class MuZero(AlphaZero):
     def networks(self, env: Environment) -> Networks:
         """Each has the `hidden` layers, and the first any torso too."""
         size, outputs = self.latent_size, count_actions(self, env) + 1
+        dynamics = planning.LatentModel.num_outputs(size, self.count_outcomes(env))
         return Networks(
             Network(self.torso(env), self.dense_layers(), size),
-            Network(None, self.dense_layers(takes_action=True), size + 2),
+            Network(None, self.dense_layers(takes_action=True), dynamics),
             Network(None, self.dense_layers(takes_action=True), outputs, POLICY_GAIN),
         )
 
@@ -66,12 +73,24 @@ class MuZero(AlphaZero):
         """The learned model."""
         network, actions = self.networks(env).dynamics, Discrete(count_actions(self, env))
         return planning.LatentModel(
-            network, _part(params, "dynamics"), params.rewards.size, actions
+            network,
+            _part(params, "dynamics"),
+            params.rewards.size,
+            actions,
+            self.count_outcomes(env),
         )
 
     def world(self, context: Context, params: Params, seen: Array) -> tuple[planning.Model, PyTree]:
         """The learned model, and the observation's latent state."""
         return self.model(context.env, params), seen
+
+    def count_outcomes(self, env: Environment) -> int:
+        """The model needs one outcome only if nothing is random or hidden."""
+        return 1 if is_predictable(env) else self.num_outcomes
+
+    def samples_outcomes(self, env: Environment) -> bool:
+        """The model lists them all."""
+        return False
 
     def represent(self, env: Environment, params: Params, obs: Array) -> Array:
         """The latent states, `[B, latent_size]`, of real observations."""
@@ -83,34 +102,57 @@ class MuZero(AlphaZero):
         return jnp.asarray(self.networks(env).predictor.apply(_part(params, "predictor"), seen))
 
     def model_errors(self, env: Environment, params: Params, steps: Transition) -> Metrics:
-        """The errors of one step ahead. The state's is between latent states."""
+        """The errors of the mean outcome of one step. The state's is between latent states."""
         before, after = (self.represent(env, params, obs) for obs in (steps.obs, steps.next_obs))
-        latent, reward, logit = self.model(env, params).advance(before, steps.action)
-        return prediction_errors(jnp.square(latent - after), reward, nn.sigmoid(logit), steps)
+        outcomes = self.model(env, params).outcomes(before, steps.action)
+        latent, reward, end = _weighted(
+            jnp.exp(outcomes.log_prob),
+            (outcomes.latent, outcomes.reward, nn.sigmoid(outcomes.end_logit)),
+        )
+        return prediction_errors(jnp.square(latent - after), reward, end, steps)
 
     def loss(self, env: Environment, params: Params, window: Transition) -> tuple[Array, Metrics]:
-        """Unrolls the model along the real actions, as far as the first step's episode goes."""
-        model, taken = self.model(env, params), jax.tree.map(lambda x: x[:-1], window)
+        """Unrolls the model along the real actions, as far as the first step's episode goes.
 
-        def advance(latent: Array, action: Array) -> tuple[Array, tuple[Array, Array, Array]]:
+        At each step, the outcome that happened is the one nearest to the next observation's latent
+        state. It learns from the step, its probability rises, and the unroll goes on from it.
+        """
+        model, taken = self.model(env, params), jax.tree.map(lambda x: x[:-1], window)
+        steps, count = trees.flatten_rows(taken), model.num_outcomes
+
+        def advance(
+            latent: Array, row: tuple[Array, Array]
+        ) -> tuple[Array, tuple[LatentOutcomes, Array]]:
+            action, after = row
             # Halving keeps the gradient through the model bounded, however far it is unrolled.
-            predicted = model.advance(optax.scale_gradient(latent, 0.5), action)
-            return predicted[0], predicted
+            outcomes = model.outcomes(optax.scale_gradient(latent, 0.5), action)
+            after = jnp.broadcast_to(after[:, None], outcomes.latent.shape)
+            gaps = losses.consistency_loss(outcomes.latent, after)
+            happened, gap = _weighted(nn.one_hot(gaps.argmin(1), count), (outcomes, gaps))
+            return happened.latent, (happened, gap + _PULL_ON_ALL * (gaps.mean(1) - gap))
 
         first = self.represent(env, params, window.obs[0])
-        latent, reward, logit = trees.flatten_rows(trees.scan_rows(advance, first, taken.action)[1])
-        steps, seen = trees.flatten_rows(taken), jnp.concatenate([first, latent])
+        after = self.represent(env, params, steps.next_obs).reshape(*taken.action.shape, -1)
+        happened, gap = trees.flatten_rows(
+            trees.scan_rows(advance, first, (taken.action, after))[1]
+        )
+        seen = jnp.concatenate([first, happened.latent])
         terms = self.prediction_losses(env, params, seen, trees.flatten_rows(window)) | {
-            "reward_loss": losses.l2_loss((reward - steps.reward) / params.rewards.size),
-            "termination_loss": losses.termination_loss(logit, steps.terminated),
-            "consistency_loss": losses.consistency_loss(
-                latent, self.represent(env, params, steps.next_obs)
-            ),
+            "reward_loss": losses.l2_loss((happened.reward - steps.reward) / params.rewards.size),
+            "termination_loss": losses.termination_loss(happened.end_logit, steps.terminated),
+            "consistency_loss": gap,
         }
+        if count > 1:
+            terms["chance_loss"] = -happened.log_prob
         is_same_episode = (jnp.cumsum(window.done, 0) == window.done).ravel()
         terms = {name: (x * is_same_episode[: len(x)]).mean() for name, x in terms.items()}
         weights = {"value_loss": self.value_weight, "consistency_loss": self.consistency_weight}
         return jnp.asarray(sum(weights.get(name, 1) * x for name, x in terms.items())), terms
+
+
+def _weighted[T](weights: Array, outcomes: T) -> T:
+    """Sums arrays `[B, K, ...]` over their K outcomes, with weights `[B, K]`."""
+    return jax.tree.map(lambda x: (jnp.expand_dims(weights, range(2, x.ndim)) * x).sum(1), outcomes)
 
 
 def _part(params: Params, name: str) -> PyTree:
