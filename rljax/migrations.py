@@ -18,6 +18,7 @@ _ADDED_ARRAYS: dict[str, float] = {
     "*residue*": 0,
     "*memory/action_values": 0,
     "*memory/is_random": 0,
+    "*params/ranges/*": 0,
 }
 
 

@@ -13,7 +13,7 @@ from rljax.arrays import take
 from rljax.errors import InputError, unknown
 from rljax.planning.chance import chance_in
 from rljax.planning.model import Model, survival
-from rljax.planning.selection import PUCT, Gumbel, completed_q
+from rljax.planning.selection import PUCT, Gumbel
 from rljax.planning.tree import ROOT, Outcome, Tree
 from rljax.spaces import Discrete
 from rljax.types import PyTree, Step
@@ -27,7 +27,7 @@ class Search(NamedTuple):
     action: Array
     action_weights: Array  # [A]: the improved policy.
     value: Array  # Of `action`.
-    action_values: Array  # [A]; an action that was not tried has the state's own value.
+    action_values: Array  # [A]; as low as can be for an action that was not tried.
 
 
 def tree_search(
@@ -87,7 +87,8 @@ def tree_search(
         before = jax.tree.map(lambda x: take(x, parent), tree.outcomes.state)
         outcomes = chance.outcomes(jax.random.fold_in(model_key, number), before, action)
         new = jax.vmap(judge)(*outcomes)
-        return tree.add(1 + number * chance.count, edge, new, chance.is_sampled).back_up(edge)
+        tree = tree.add(1 + number * chance.count, edge, new, chance.is_sampled)
+        return tree.back_up(edge, has_chance=chance.count > 1)
 
     state, zero = jax.tree.map(jnp.asarray, state), jnp.float32(0)
     chance, (model_key, rule_key) = chance_in(model, state, num_outcomes), jax.random.split(key)
@@ -99,4 +100,10 @@ def tree_search(
     )
     root = jax.lax.fori_loop(0, num_simulations, simulate, tree).node(ROOT)
     action, action_weights = rule.decide(root)
-    return Search(action, action_weights, take(root.q, action), completed_q(root))
+    action_values = policies.mask_values(root.q, root.visits > 0)
+    return Search(action, action_weights, take(root.q, action), action_values)
+
+
+def was_tried(action_values: Array) -> Array:
+    """Marks the entries of a search's `action_values` that hold an estimate."""
+    return action_values != jnp.finfo(action_values.dtype).min

@@ -20,17 +20,6 @@ _DIRICHLET_ALPHA, _DIRICHLET_SHARE = 0.3, 0.25
 _LEAST_RANGE = 1e-8
 
 
-def completed_q(node: Node) -> Array:
-    """The actions' values, `[A]`, with an estimate of the state's own for any that is unvisited.
-
-    This is appendix D of Danihelka et al. (2022).
-    """
-    is_visited, total = node.visits > 0, node.visits.sum()
-    prior = is_visited * jnp.maximum(jax.nn.softmax(node.logits), jnp.finfo(jnp.float32).tiny)
-    visited = (prior / jnp.where(total > 0, prior.sum(), 1) * node.q).sum()
-    return jnp.where(is_visited, node.q, (node.prediction + total * visited) / (1 + total))
-
-
 @dataclasses.dataclass(frozen=True)
 class Gumbel:
     """Danihelka et al. (2022), "Policy improvement by planning with Gumbel".
@@ -62,11 +51,8 @@ class Gumbel:
 
     def below_root(self, node: Node) -> Array:
         """The action whose share of the visits is furthest below the improved policy's."""
-        total = node.visits.sum()
-        lack = jax.nn.softmax(_improved_logits(node)) - node.visits / (1 + total)
-        if self.is_sampled:  # Otherwise one unlucky sample would rule an action out for good.
-            lack += 2 * ((node.visits + 2) ** 2 <= total)
-        return _argmax(lack, _is_allowed(node))
+        lack = jax.nn.softmax(_improved_logits(node)) - node.visits / (1 + node.visits.sum())
+        return _argmax(lack, _candidates(node, self.is_sampled))
 
     def decide(self, root: Node) -> tuple[Array, Array]:
         """The action to take, and the improved policy."""
@@ -84,10 +70,12 @@ class PUCT:
     Attributes:
         root_prior: The root's policy, with any noise, `[A]`.
         key: Draws the action from the visits. Without one, the most visited is taken.
+        is_sampled: Whether values are means of samples, which may be unlucky.
     """
 
     root_prior: Array
     key: Array | None
+    is_sampled: bool
 
     @classmethod
     def draw(
@@ -96,19 +84,20 @@ class PUCT:
         """The rule for one search."""
         prior, (noise_key, action_key) = jax.nn.softmax(root.logits), jax.random.split(key)
         if not explore:
-            return cls(prior, None)
+            return cls(prior, None, is_sampled)
         alpha = jnp.full_like(prior, _DIRICHLET_ALPHA)
         noise = jax.random.dirichlet(noise_key, alpha, dtype=prior.dtype)
         prior = _is_allowed(root) * (prior + _DIRICHLET_SHARE * (noise - prior))
-        return cls(prior / prior.sum(), action_key)
+        return cls(prior / prior.sum(), action_key, is_sampled)
 
     def at_root(self, root: Node) -> Array:
         """The action with the highest bound, under the noisy policy."""
-        return _highest_bound(root, self.root_prior)
+        return _argmax(_upper_bounds(root, self.root_prior), _candidates(root, self.is_sampled))
 
     def below_root(self, node: Node) -> Array:
         """The action with the highest bound."""
-        return _highest_bound(node, jax.nn.softmax(node.logits))
+        bounds = _upper_bounds(node, jax.nn.softmax(node.logits))
+        return _argmax(bounds, _candidates(node, self.is_sampled))
 
     def decide(self, root: Node) -> tuple[Array, Array]:
         """The action to take, and each action's share of the visits."""
@@ -118,8 +107,19 @@ class PUCT:
         return policies.draw(self.key, shares), shares
 
 
+def _completed_q(node: Node) -> Array:
+    """The actions' values, `[A]`, with an estimate of the state's own for any that is unvisited.
+
+    This is appendix D of Danihelka et al. (2022).
+    """
+    is_visited, total = node.visits > 0, node.visits.sum()
+    prior = is_visited * jnp.maximum(jax.nn.softmax(node.logits), jnp.finfo(jnp.float32).tiny)
+    visited = (prior / jnp.where(total > 0, prior.sum(), 1) * node.q).sum()
+    return jnp.where(is_visited, node.q, (node.prediction + total * visited) / (1 + total))
+
+
 def _improved_logits(node: Node) -> Array:
-    q = completed_q(node)
+    q = _completed_q(node)
     q = (q - q.min()) / jnp.maximum(q.max() - q.min(), _LEAST_RANGE)
     return node.logits + (_C_VISIT + node.visits.max()) * _C_SCALE * q
 
@@ -135,13 +135,25 @@ def _halving(num_actions: int, num_simulations: int) -> list[int]:
     return np.repeat(np.arange(len(passes)), passes)[:num_simulations].tolist()
 
 
-def _highest_bound(node: Node, prior: Array) -> Array:
+def _upper_bounds(node: Node, prior: Array) -> Array:
     is_visited, total = node.visits > 0, 1 + node.visits.sum()
     low = node.q.min(where=is_visited, initial=jnp.inf).clip(max=node.value)
     high = node.q.max(where=is_visited, initial=-jnp.inf).clip(min=node.value)
     q = jnp.where(is_visited, node.q - low, 0) / jnp.maximum(high - low, _LEAST_RANGE)
     weight = jnp.sqrt(total) * (_C_1 + jnp.log((total + _C_2 + 1) / _C_2))
-    return _argmax(q + weight * prior / (1 + node.visits), _is_allowed(node))
+    return q + weight * prior / (1 + node.visits)
+
+
+def _candidates(node: Node, is_sampled: bool) -> Array:
+    """The allowed actions, or first any whose visits lag behind the square root of them all.
+
+    Otherwise one unlucky sample could rule an action out for good.
+    """
+    allowed = _is_allowed(node)
+    if not is_sampled:
+        return allowed
+    lags = allowed & ((node.visits + 2) ** 2 <= node.visits.sum())
+    return jnp.where(lags.any(), lags, allowed)
 
 
 def _is_allowed(node: Node) -> Array:

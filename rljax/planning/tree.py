@@ -40,7 +40,7 @@ class Tree(NamedTuple):
 
     outcomes: Outcome  # [M]
     edge: Array  # [M]: `parent * A + action`, of the edge that leads to each state.
-    value: Array  # [M]: the mean of a state's prediction and of its actions' values, by visits.
+    value: Array  # [M]: what each state is worth, by the search so far.
     q: Array  # [M, A]: the mean return of each edge's outcomes, by their weights.
     visits: Array  # [M, A]
 
@@ -117,9 +117,15 @@ class Tree(NamedTuple):
             edge=jnp.where(weight > 0, self.edge, _NO_EDGE),
         )
 
-    def back_up(self, edge: Array) -> Self:
-        """Counts a visit to `edge` and to each edge above it, and works out their values anew."""
-        _, weight, reward, discount, _, prediction = self.outcomes
+    def back_up(self, edge: Array, has_chance: bool) -> Self:
+        """Counts a visit to `edge` and to each edge above it, and works out their values anew.
+
+        A state is worth the mean of its prediction and of its visits' values. Where there is
+        chance, few visits reach each state, so all count as visits to its most visited action:
+        the mean would blame the state for a bad action that was only tried, and the highest value
+        would credit it with a lucky sample.
+        """
+        _, weight, reward, discount, logits, prediction = self.outcomes
 
         def go_up(carry: tuple[Array, ...]) -> tuple[Array, ...]:
             edge, value, q, visits = carry
@@ -131,7 +137,11 @@ class Tree(NamedTuple):
                 jnp.where(is_taken, mean, take(q, parent)),
                 take(visits, parent) + is_taken,
             )
-            own = (take(prediction, parent) + (counts * row).sum()) / (1 + counts.sum())
+            found = (counts * row).sum()
+            if has_chance:  # The policy breaks ties, since it knows nothing of this search's luck.
+                rank = jnp.where(counts == counts.max(), take(logits, parent), -jnp.inf)
+                found = counts.sum() * take(row, rank.argmax())
+            own = (take(prediction, parent) + found) / (1 + counts.sum())
             changed = put(value, own, parent), put(q, row, parent), put(visits, counts, parent)
             return take(self.edge, parent), *changed
 

@@ -15,7 +15,7 @@ from rljax.agents.replaying import Replaying
 from rljax.errors import InputError
 from rljax.normalizers import Moments
 from rljax.planning.chance import blank_state, chance_in
-from rljax.planning.search import SEARCHES
+from rljax.planning.search import SEARCHES, was_tried
 from rljax.replay import Replay
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.types import (
@@ -29,7 +29,8 @@ from rljax.types import (
 )
 
 _EPSILON_WITH_CHANCE = 0.1
-_POLICY_STEP = 2.0  # The change in a probability, as a share of it, for a typical advantage.
+_SMOOTHING = 0.1  # The uniform policy's share of a target.
+_SHARPNESS = 40.0  # Logits for an advantage of the usual range. A search adds up to about 5.
 
 
 class Params(NamedTuple):
@@ -38,6 +39,7 @@ class Params(NamedTuple):
     network: PyTree
     returns: Moments
     rewards: Moments
+    ranges: Moments  # Of the actions' values in a search, from the worst to the best.
 
 
 class State(NamedTuple):
@@ -108,7 +110,7 @@ class AlphaZero(Replaying, Neural):
         network, opt_state = self.init_learner(key, context, self.networks(context.env))
         step = blank_transition(context.env)._replace(memory=self.initial_memory(context))
         rows = Replay.rows_for(self.buffer_size, self.num_envs) + self.unroll_steps
-        params = Params(network, Moments.empty(), Moments.empty())
+        params = Params(network, Moments.empty(), Moments.empty(), Moments.empty())
         return State(params, opt_state, Replay.empty(step, rows, self.num_envs))
 
     def initial_memory(self, context: Context) -> Targets:
@@ -149,12 +151,14 @@ class AlphaZero(Replaying, Neural):
         """Stores the rollout with its targets, and learns from replay."""
         env, params, rollout = context.env, state.params, self.clipped(rollout)
         errors = self.model_errors(env, params, trees.flatten_rows(rollout))
-        returns = self.value_targets(env, params, rollout)
-        weights = self.policy_targets(env, params, rollout)
-        targets = rollout.memory._replace(action_weights=weights, value=returns)
-        replay = state.replay.add(rollout._replace(memory=targets))
+        returns, q = self.value_targets(env, params, rollout), rollout.memory.action_values
+        replay = state.replay.add(rollout._replace(memory=rollout.memory._replace(value=returns)))
+        ranges = q.max(-1) - q.min(-1, where=was_tried(q), initial=jnp.inf)
         params = Params(
-            params.network, params.returns.add(returns), params.rewards.add(rollout.reward)
+            params.network,
+            params.returns.add(returns),
+            params.rewards.add(rollout.reward),
+            params.ranges.add(ranges),
         )
 
         def learn(learner: Learner, key: Array, _: Array) -> tuple[Learner, Metrics]:
@@ -184,27 +188,6 @@ class AlphaZero(Replaying, Neural):
         discount_t = jnp.where(rollout.memory.is_random, 0, rollout.discount(self.gamma))
         return losses.lambda_returns(r_t, discount_t, v_t, self.lambda_, done_t=rollout.done)
 
-    def policy_targets(self, env: Environment, params: Params, rollout: Transition) -> Array:
-        """The searches' policies, `[time, env, A]`, unless their values are means of samples.
-
-        A search favours the best action in its sample, so its policy would teach the action that
-        wins most often, however much it loses otherwise. The target is then a step from the
-        network's policy that is linear in the values, so that luck cancels over many searches.
-        """
-        if self.count_outcomes(env) == 1:
-            return rollout.memory.action_weights
-        if not self.samples_outcomes(env):
-            w = rollout.memory.action_weights
-            return 0.9 * w + 0.1 * (w > 0) / (w > 0).sum(-1, keepdims=True)
-        steps = trees.flatten_rows(rollout)
-        logits, _ = self.predict(env, params, self.represent(env, params, steps.obs))
-        allowed, q = jax.vmap(env.action_mask)(steps.obs), steps.memory.action_values
-        prior = nn.softmax(policies.mask_values(logits, allowed))
-        advantage = q - (prior * q).sum(1, keepdims=True)
-        unit = Moments.empty().add(jnp.ptp(q, axis=1)).size
-        weights = prior * (1 + _POLICY_STEP * advantage / unit)
-        return weights.reshape(rollout.memory.action_weights.shape)
-
     def loss(self, env: Environment, params: Params, window: Transition) -> tuple[Array, Metrics]:
         """The loss, and its terms, on consecutive steps, `[unroll_steps + 1, B]`."""
         steps = trees.flatten_rows(window)
@@ -218,14 +201,35 @@ class AlphaZero(Replaying, Neural):
         """How far the policy and the value at `seen` are from the steps' targets, each `[B]`."""
         logits, value = self.predict(env, params, seen)
         return {
-            "policy_loss": losses.search_policy_loss(logits, steps.memory.action_weights),
+            "policy_loss": self.policy_loss(env, params, logits, steps),
             "value_loss": losses.l2_loss((value - steps.memory.value) / params.returns.size),
         }
+
+    def policy_loss(
+        self, env: Environment, params: Params, logits: Array, steps: Transition
+    ) -> Array:
+        """How far logits `[B, A]` are from what the steps' searches found: `[B]`."""
+        weights, q = steps.memory.action_weights, steps.memory.action_values
+        if self.samples_outcomes(env):
+            # A search favours the best action in its sample, so its policy would teach the action
+            # that wins most often, however much it loses otherwise. The logits learn the actions'
+            # values instead, up to a constant, and luck cancels over many searches.
+            tried = was_tried(q)
+            error = logits / _SHARPNESS - jnp.where(tried, q, 0) / params.ranges.size
+            error -= (tried * error).sum(1, keepdims=True) / tried.sum(1, keepdims=True)
+            return (tried * losses.l2_loss(error)).sum(1)
+        if self.count_outcomes(env) > 1:
+            # Under chance values settle slowly, so the search must stay able to overrule the policy.
+            allowed = jax.vmap(env.action_mask)(steps.obs)
+            uniform = nn.softmax(policies.mask_values(jnp.zeros_like(weights), allowed))
+            weights += _SMOOTHING * (uniform - weights)
+        return losses.search_policy_loss(logits, weights)
 
     def predict(self, env: Environment, params: Params, seen: Array) -> tuple[Array, Array]:
         """The policy's logits, `[B, A]`, and the values, `[B]`, of what the model shows."""
         outputs = self.predictor_outputs(env, params, seen)
-        return outputs[:, :-1], params.returns.size * outputs[:, -1]
+        sharpness = _SHARPNESS if self.samples_outcomes(env) else 1
+        return sharpness * outputs[:, :-1], params.returns.size * outputs[:, -1]
 
     # MuZero replaces what follows.
 
