@@ -105,7 +105,7 @@ SECTIONS = {
         *_rows("pets", {_PENDULUM: -200}, 4),
         *_rows("pets", {_CARTPOLE: 475, _ACROBOT: -100}, 2),
         *_rows("alphazero muzero", {_CARTPOLE: 475}, 8),
-        *_rows("alphazero muzero", {_ACROBOT: -85}, 4),
+        *_rows("alphazero muzero", {_ACROBOT: -85, "FrozenLake": 0.7}, 4),
     ],
     "MinAtar": [
         *_rows("dqn", {game: dqn for game, (dqn, _) in _MINATAR.items()}, 2),

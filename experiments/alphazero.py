@@ -18,6 +18,7 @@ PRESETS: rljax.cli.Presets = {
         "buffer_size": 8000,
         "updates_per_step": 0.02,
         "hidden": (128,),
+        "num_outcomes": 1,  # Each costs a pass of the network, and chance matters little here.
     },
 }
 

@@ -16,9 +16,6 @@ _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
     "*residue*": 0,
-    "*memory/action_values": 0,
-    "*memory/is_random": 0,
-    "*params/ranges/*": 0,
 }
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import policies
+from rljax.errors import InputError
 from rljax.planning.model import Model, survival
 from rljax.spaces import Box
 from rljax.types import PyTree
@@ -98,7 +98,8 @@ def cross_entropy_method(
         allowed: Marks the discrete actions that may be the first, `[A]`; by default the model's.
     """
     space, time = model.action_space, jnp.arange(len(start))
-    chex.assert_shape(start, (len(start), space.size))
+    if start.shape != (shape := (len(start), space.size)):
+        raise InputError(f"start has shape {start.shape}, but {shape} is needed")
     allowed = model.action_mask(obs) if allowed is None else allowed
     limit = jnp.where(space.is_bounded.ravel(), 1, jnp.inf) if isinstance(space, Box) else 1
     lag = time[:, None] - time

@@ -1,6 +1,8 @@
 """An ensemble of probabilistic networks, as a model of dynamics, reward and termination."""
 
 import dataclasses
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -40,6 +42,15 @@ def action_features(space: Space, action: Array) -> Array:
     return jax.nn.one_hot(action, space.n, dtype=jnp.float32)
 
 
+def _balanced_noise(key: Array, like: Array) -> Array:
+    """Standard normal numbers, `[K, ...]`, that sum to zero over the K particles.
+
+    With independent draws the particles could all be lucky, and a planner would count on it.
+    """
+    noise, count = jax.random.normal(key, like.shape, like.dtype), len(like)
+    return noise if count == 1 else (noise - noise.mean(0)) * math.sqrt(count / (count - 1))
+
+
 @dataclasses.dataclass(frozen=True)
 class Ensemble:
     """K networks, each giving Gaussians for the next observation and the reward, and an end's odds.
@@ -52,20 +63,29 @@ class Ensemble:
         params: What it has learned.
         observation_space: Predictions stay within it.
         action_space: The actions.
+        rule: The environment's `action_mask`, which gives the actions allowed at an observation.
     """
 
     network: nn.Module
     params: EnsembleParams
     observation_space: Box
     action_space: Space
+    rule: Callable[[Array], Array | None] = lambda _: None
 
     def start(self, obs: Array) -> Array:
         """The state at a real observation."""
         size = len(jax.tree.leaves(self.params.members)[0])
         return jnp.broadcast_to(obs.astype(jnp.float32), (size, *obs.shape))
 
-    def action_mask(self, obs: Array) -> None:
-        """It knows of no forbidden actions."""
+    def action_mask(self, obs: Array) -> Array | None:
+        """The actions that the most particles allow, `[A]`, at their observations or a real one."""
+        space = self.observation_space
+        obs = jnp.reshape(obs, (-1, *space.shape))
+        obs = obs if jnp.issubdtype(space.dtype, jnp.floating) else obs.round()
+        if (masks := jax.vmap(self.rule)(obs.astype(space.dtype))) is None:
+            return None
+        votes = masks.sum(0)
+        return votes == votes.max()
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
         """Draws each particle's next observation. Its reward and end are expectations."""
@@ -74,7 +94,7 @@ class Ensemble:
                 lambda x: x[0], self._outputs(member, obs[None], action[None])
             )
         )(self.params.members, state)
-        noise = jnp.exp(log_std) * jax.random.normal(key, mean.shape, mean.dtype)
+        noise = jnp.exp(log_std) * _balanced_noise(key, mean)
         moved = self.params.changes.unstandardize(mean + noise)[:, :-1].reshape(state.shape)
         state = jnp.clip(state + moved, *self.observation_space.bounds)
         reward = self.params.changes.unstandardize(mean)[:, -1]

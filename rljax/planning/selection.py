@@ -69,7 +69,7 @@ class PUCT:
 
     Attributes:
         root_prior: The root's policy, with any noise, `[A]`.
-        key: Draws the action from the visits. Without one, the most visited is taken.
+        key: Draws the action from the visits. Without one, the best is taken.
         is_sampled: Whether values are means of samples, which may be unlucky.
     """
 
@@ -102,9 +102,11 @@ class PUCT:
     def decide(self, root: Node) -> tuple[Array, Array]:
         """The action to take, and each action's share of the visits."""
         shares = jnp.float32(root.visits / root.visits.sum())
-        if self.key is None:
-            return _argmax(root.q, root.visits == root.visits.max()), shares
-        return policies.draw(self.key, shares), shares
+        if self.key is not None:
+            return policies.draw(self.key, shares), shares
+        if self.is_sampled:  # The best action may lag in visits, if its first draws were unlucky.
+            return _argmax(_improved_logits(root), root.visits > 0), shares
+        return _argmax(root.q, root.visits == root.visits.max()), shares
 
 
 def _completed_q(node: Node) -> Array:

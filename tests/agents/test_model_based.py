@@ -107,6 +107,60 @@ def test_search_learns_the_optimal_values_and_policy(kind):
         assert result.metrics["termination_error"][-1] < 1e-4
 
 
+class Lotteries(rljax.envs.TimedEnvironment):
+    """In states 0 and 1, action 0 pays a sure 1, and action 1 enters a lottery.
+
+    The first lottery is mostly won and worth 0.6, and the second mostly lost and worth 1.4. A
+    ticket is one of states 2 to 5, and costs 2 to cash unless the action says whether it won. So
+    the agent's actions reveal its luck, which a model with one outcome takes for a cause.
+    """
+
+    observation_space = rljax.spaces.Discrete(6)
+    action_space = rljax.spaces.Discrete(2)
+
+    def start(self, key):
+        return jax.random.randint(key, (), 0, 2)
+
+    def move(self, key, state, action):
+        won = jax.random.bernoulli(key, jnp.where(state == 0, 0.8, 0.2))
+        prize = jnp.array([0, 0, -5, 2, 0, 7])[state] - 2 * (action != state % 2)
+        enters = (state < 2) & (action == 1)
+        reward = jnp.where(state < 2, 1 - action, prize)
+        return jnp.where(enters, 2 + 2 * state + won, state), reward, ~enters
+
+
+@pytest.mark.parametrize("kind", [AlphaZero, MuZero])
+def test_search_takes_a_lottery_only_if_it_is_worth_more_than_a_sure_thing(kind):
+    agent, env = kind(gamma=1.0, hidden=(32,), num_outcomes=4, batch_size=64), Lotteries()
+    (run,) = rljax.train(agent, env, 20_000, eval_episodes=1, num_evals=1).runs
+
+    def act(key, obs):
+        context = rljax.Context(env, 0, 1, False, rljax.envs.TimedState(obs, 0))
+        return agent.act(key, context, run.params, None, obs)
+
+    obs = jnp.arange(400) % 2
+    actions, found = jax.jit(jax.vmap(act))(jax.random.split(KEY, len(obs)), obs)
+    np.testing.assert_array_equal(actions, obs)
+    np.testing.assert_allclose(found.value.reshape(-1, 2).mean(0), [1, 1.4], atol=0.25)
+
+
+def test_a_return_ends_in_the_searchs_value_where_an_action_was_random():
+    agent, env = AlphaZero(gamma=0.5, hidden=()), make("Probe/Counter")
+    steps = np.arange(3)[:, None]
+    memory = agent.initial_memory(rljax.Context(env, 0, 1))
+    memory = memory._replace(
+        action_weights=None, value=np.float32(10 + steps), is_random=steps == 1
+    )
+    obs, reward = np.zeros((3, 1, 1), np.float32), np.float32(1 + steps)
+    rollout = rljax.Transition(obs, steps, reward, obs, steps == 2, steps < 0, memory)
+
+    @jax.jit
+    def targets(rollout):
+        return agent.value_targets(env, rljax.init(agent, env, 0, 1).agent.params, rollout)
+
+    assert targets(rollout).ravel().tolist() == [1 + 0.5 * 11, 11, 3]
+
+
 def test_muzeros_loss_ignores_what_follows_an_episodes_end():
     agent, env = MuZero(hidden=(4,), latent_size=4, unroll_steps=3), make("Probe/Counter")
 

@@ -3,14 +3,19 @@
 import functools
 import itertools
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import mctx
 import numpy as np
 import pytest
 
 import rljax
 from rljax import losses, mdp, planning
-from rljax.envs import Gridworld, TimedState, make
+from rljax.envs import FiniteMDP, Gridworld, TimedState, make
+from rljax.normalizers import Moments
+from rljax.planning.chance import is_predictable
+from rljax.planning.ensemble import EnsembleParams
 from tests.helpers import Regulator, refused
 
 KEY = jax.random.key(0, impl="philox4x32")
@@ -86,6 +91,165 @@ def test_tree_search_weighs_a_near_end_against_a_far_goal(name, kind):
     assert search(0.5, np.arange(4) != DOWN).action_weights[DOWN] == 0
 
 
+@pytest.mark.parametrize("kind", ["gumbel", "puct"])
+def test_without_chance_the_search_is_mctxs(kind):
+    env, random = make("Taxi"), np.random.default_rng(0)
+    logits, values = jnp.float32(random.normal(size=(500, 6))), jnp.float32(random.normal(size=500))
+    states, obs = jax.vmap(env.reset)(jax.random.split(KEY, 20))
+
+    def expand(_, key, action, state):
+        state, step = jax.vmap(env.step, (None, 0, 0))(key, state, action)
+        return mctx.RecurrentFnOutput(
+            reward=step.reward,
+            discount=0.9 * ~step.terminated,
+            prior_logits=logits[step.obs],
+            value=values[step.obs],
+        ), state
+
+    def search(state, obs):
+        return planning.tree_search(
+            KEY,
+            env,
+            state,
+            obs,
+            lambda x: (logits[x], values[x]),
+            num_simulations=30,
+            gamma=0.9,
+            search=kind,
+        )
+
+    policy = {
+        "gumbel": functools.partial(mctx.gumbel_muzero_policy, gumbel_scale=0),
+        "puct": functools.partial(mctx.muzero_policy, dirichlet_fraction=0.0),
+    }[kind]
+    root = mctx.RootFnOutput(prior_logits=logits[obs], value=values[obs], embedding=states)
+    theirs = jax.jit(lambda: policy(None, KEY, root, expand, 30))()
+    ours, summary = jax.jit(jax.vmap(search))(states, obs), theirs.search_tree.summary()
+    np.testing.assert_allclose(ours.action_weights, theirs.action_weights, atol=1e-4)
+    tried = summary.visit_counts > 0
+    np.testing.assert_allclose(ours.action_values[tried], summary.qvalues[tried], atol=1e-4)
+
+
+def test_the_search_finds_the_values_of_a_slippery_lake_exactly():
+    env = make("FrozenLake")
+    exact, states = mdp.value_iteration(env.table, 0.99), np.flatnonzero(~env.table.terminal)
+    logits, values = jnp.float32(1e4 * exact.q), jnp.float32(exact.v)
+
+    def search(x):
+        return planning.tree_search(
+            KEY, env, TimedState(x, 0), x, lambda x: (logits[x], values[x]), gamma=0.99
+        )
+
+    found = jax.jit(jax.vmap(search))(states)
+    np.testing.assert_allclose(found.action_values, exact.q[states], atol=1e-5)
+
+
+class Unlisted(FiniteMDP):
+    """Adds noise to the rewards, so that a search cannot read its outcomes from the table."""
+
+    def move(self, key, world, action):
+        world, reward, terminated = super().move(key, world, action)
+        return world, reward + 0.1 * jax.random.normal(jax.random.fold_in(key, 1)), terminated
+
+
+# In state 0, action 0 ends the episode for a sure 1. Each row is an outcome: its state, action,
+# next state, probability and reward. State 3 is terminal.
+GAMBLES = {
+    "a likely win": ([(0, 1, 3, 0.8, 2), (0, 1, 3, 0.2, -5)], 0.6),
+    "a rare win": ([(0, 1, 3, 0.1, 14), (0, 1, 3, 0.9, 0)], 1.4),
+    # A search that knew the coin in advance would expect 2.
+    "a call before a coin": (
+        [(0, 1, 1, 1, 0), *[(1, a, 3, 0.5, r) for a in (0, 1) for r in (2, -0.8)]],
+        0.6,
+    ),
+    # A search that could not react to the coin would expect 0.
+    "a call after a coin": (
+        [(0, 1, 1, 0.5, 0), (0, 1, 2, 0.5, 0)]
+        + [(s, a, 3, 1, 1.4 if s == a + 1 else -1.4) for s in (1, 2) for a in (0, 1)],
+        1.4,
+    ),
+}
+
+
+@jax.jit(static_argnums=1)
+def search_a_gamble(env, kind):
+    def search(key):
+        return planning.tree_search(
+            key,
+            env,
+            TimedState(0, 0),
+            0,
+            lambda _: (jnp.zeros(2), 0),
+            num_simulations=400,
+            search=kind,
+        )
+
+    return jax.vmap(search)(jax.random.split(KEY, 4))
+
+
+@pytest.mark.parametrize(
+    ("name", "world", "kind"),
+    [
+        ("a likely win", FiniteMDP, "puct"),
+        ("a rare win", Unlisted, "puct"),
+        ("a call before a coin", Unlisted, "gumbel"),
+        ("a call after a coin", Unlisted, "gumbel"),
+    ],
+)
+def test_the_search_weighs_a_gamble_by_its_mean(name, world, kind):
+    rows, worth = GAMBLES[name]
+    table = mdp.from_outcomes(*zip((0, 0, 3, 1, 1), *rows, strict=True))
+    found = search_a_gamble(world(source=table), kind)
+    assert (found.action == (worth > 1)).all()
+    np.testing.assert_allclose(found.action_values.mean(0), [1, worth], atol=0.1)
+
+
+def test_the_search_averages_over_what_a_table_has_counted():
+    model = planning.TableModel.empty(3, 1, 2)
+    add = jax.jit(lambda model, x: model.add(KEY, rljax.Transition(0, 0, 0.0, x, False, False))[0])
+    model = functools.reduce(add, [1, 1, 1, 2], model)
+    found = planning.tree_search(KEY, model, 0, 0, lambda x: (jnp.zeros(1), x), num_simulations=1)
+    assert found.value == 1.25
+
+
+def test_an_environment_is_predictable_only_if_nothing_is_random_or_hidden():
+    names = (
+        "CartPole",
+        "Taxi",
+        "FrozenLake",
+        "MaximizationBias",
+        "Probe/Recall",
+        "gymnasium:CartPole-v1",
+    )
+    assert [name for name in names if is_predictable(make(name))] == ["CartPole", "Taxi"]
+
+
+class Wager(nn.Module):
+    """Pays the position. Action 0 moves by 1, and action 1 by 0.6 with much noise."""
+
+    def __call__(self, x, action):
+        risk, zero = action[:, 1:], jnp.zeros_like(x)
+        return jnp.hstack([1 - 0.4 * risk, x, 20 * risk - 20, zero, zero - 30])
+
+
+@pytest.mark.parametrize(
+    ("rule", "value"), [(lambda _: None, 3), (lambda x: jnp.array([x[0] < 0.8, x[0] >= 0.8]), 2.6)]
+)
+def test_a_plan_in_the_ensemble_counts_on_no_luck_and_keeps_to_the_mask(rule, value):
+    params = EnsembleParams(
+        {"unused": {"x": jnp.zeros(5)}}, Moments.empty((1,)), Moments.empty((2,))
+    )
+    spaces = rljax.spaces.Box(-np.inf, np.inf, (1,)), rljax.spaces.Discrete(2)
+    model, obs = planning.Ensemble(Wager(), params, *spaces, rule), jnp.zeros(1)
+
+    def plan(key):
+        return planning.cross_entropy_method(key, model, model.start(obs), obs, jnp.zeros((3, 2)))
+
+    plans = jax.jit(jax.vmap(plan))(jax.random.split(KEY, 50))
+    assert not plans.action.any()
+    np.testing.assert_allclose(plans.value, value, atol=1e-3)
+
+
 def test_cross_entropy_finds_the_optimal_regulator():
     state, options = (
         TimedState(jnp.ones(1), 0),
@@ -138,6 +302,8 @@ def test_planners_refuse_what_they_cannot_plan():
         planning.cross_entropy_method(KEY, WORLD, None, 0, np.zeros((9, 1)))
     with refused("tree_search needs discrete actions"):
         planning.tree_search(KEY, Regulator(), None, None, None)
+    with refused("num_outcomes of at least 1"):
+        planning.tree_search(KEY, WORLD, None, None, None, num_outcomes=0)
 
 
 def test_an_imagined_return_stops_at_a_termination_and_not_at_a_time_limit():

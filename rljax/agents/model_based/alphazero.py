@@ -39,7 +39,7 @@ class Params(NamedTuple):
     network: PyTree
     returns: Moments
     rewards: Moments
-    ranges: Moments  # Of the actions' values in a search, from the worst to the best.
+    ranges: Moments | None = None  # Of `Targets.action_values`, from the worst to the best.
 
 
 class State(NamedTuple):
@@ -55,8 +55,8 @@ class Targets(NamedTuple):
 
     action_weights: Array  # [A]
     value: Array
-    action_values: Array  # [A]
-    is_random: Array  # Whether a random action took the place of the search's.
+    action_values: Array | None = None  # [A]; kept only where outcomes are drawn.
+    is_random: Array | None = None  # Whether a random action took the place of the search's.
 
 
 class AlphaZero(Replaying, Neural):
@@ -110,13 +110,22 @@ class AlphaZero(Replaying, Neural):
         network, opt_state = self.init_learner(key, context, self.networks(context.env))
         step = blank_transition(context.env)._replace(memory=self.initial_memory(context))
         rows = Replay.rows_for(self.buffer_size, self.num_envs) + self.unroll_steps
-        params = Params(network, Moments.empty(), Moments.empty(), Moments.empty())
+        ranges = Moments.empty() if self.samples_outcomes(context.env) else None
+        params = Params(network, Moments.empty(), Moments.empty(), ranges)
         return State(params, opt_state, Replay.empty(step, rows, self.num_envs))
 
     def initial_memory(self, context: Context) -> Targets:
         """A place for what the search finds."""
         each = jnp.zeros(count_actions(self, context.env), jnp.float32)
-        return Targets(each, jnp.float32(0), each, jnp.bool(False))
+        action_values = each if self.samples_outcomes(context.env) else None
+        is_random = None if self.random_share(context.env) is None else jnp.bool(False)
+        return Targets(each, jnp.float32(0), action_values, is_random)
+
+    def random_share(self, env: Environment) -> float | None:
+        """ε, if there is one. Under chance, an action that was unlucky must be tried again."""
+        if self.epsilon is None and self.count_outcomes(env) > 1:
+            return _EPSILON_WITH_CHANCE
+        return self.epsilon
 
     def act(
         self, key: Array, context: Context, params: Params, memory: Targets, obs: Array
@@ -136,14 +145,16 @@ class AlphaZero(Replaying, Neural):
             explore=context.training,
             allowed=env.action_mask(obs),
         )
-        action, epsilon = found.action, self.epsilon
-        if epsilon is None and self.count_outcomes(env) > 1:
-            epsilon = _EPSILON_WITH_CHANCE  # An action that was unlucky must be tried again.
-        if context.training and epsilon is not None:
-            chosen = jax.nn.one_hot(action, len(found.action_weights))
-            action = policies.epsilon_greedy(epsilon_key, chosen, epsilon, env.action_mask(obs))
-        is_random = action != found.action
-        return action, Targets(found.action_weights, found.value, found.action_values, is_random)
+        action_values = None if params.ranges is None else found.action_values
+        targets = Targets(found.action_weights, found.value, action_values)
+        if (epsilon := self.random_share(env)) is None:
+            return found.action, targets
+        chosen, epsilon = (
+            nn.one_hot(found.action, len(found.action_weights)),
+            context.training * epsilon,
+        )
+        action = policies.epsilon_greedy(epsilon_key, chosen, epsilon, env.action_mask(obs))
+        return action, targets._replace(is_random=action != found.action)
 
     def update(
         self, key: Array, context: Context, state: State, rollout: Transition
@@ -153,13 +164,12 @@ class AlphaZero(Replaying, Neural):
         errors = self.model_errors(env, params, trees.flatten_rows(rollout))
         returns, q = self.value_targets(env, params, rollout), rollout.memory.action_values
         replay = state.replay.add(rollout._replace(memory=rollout.memory._replace(value=returns)))
-        ranges = q.max(-1) - q.min(-1, where=was_tried(q), initial=jnp.inf)
-        params = Params(
-            params.network,
-            params.returns.add(returns),
-            params.rewards.add(rollout.reward),
-            params.ranges.add(ranges),
+        params = params._replace(
+            returns=params.returns.add(returns), rewards=params.rewards.add(rollout.reward)
         )
+        if params.ranges is not None:
+            ranges = q.max(-1) - q.min(-1, where=was_tried(q), initial=jnp.inf)
+            params = params._replace(ranges=params.ranges.add(ranges))
 
         def learn(learner: Learner, key: Array, _: Array) -> tuple[Learner, Metrics]:
             first = replay.draw(key, self.batch_size, after=self.unroll_steps)
@@ -183,9 +193,11 @@ class AlphaZero(Replaying, Neural):
             rollout.memory.value,
             lambda step: self.predict(env, params, self.represent(env, params, step.next_obs))[1],
         )
-        # What follows a random action says nothing of the policy, so the search's value ends there.
-        r_t = jnp.where(rollout.memory.is_random, rollout.memory.value, rollout.reward)
-        discount_t = jnp.where(rollout.memory.is_random, 0, rollout.discount(self.gamma))
+        r_t, discount_t = rollout.reward, rollout.discount(self.gamma)
+        if (is_random := rollout.memory.is_random) is not None:
+            # What follows a random action says nothing of the policy, so the search stands in.
+            r_t = jnp.where(is_random, rollout.memory.value, r_t)
+            discount_t = jnp.where(is_random, 0, discount_t)
         return losses.lambda_returns(r_t, discount_t, v_t, self.lambda_, done_t=rollout.done)
 
     def loss(self, env: Environment, params: Params, window: Transition) -> tuple[Array, Metrics]:
@@ -210,7 +222,7 @@ class AlphaZero(Replaying, Neural):
     ) -> Array:
         """How far logits `[B, A]` are from what the steps' searches found: `[B]`."""
         weights, q = steps.memory.action_weights, steps.memory.action_values
-        if self.samples_outcomes(env):
+        if q is not None and params.ranges is not None:  # The outcomes were drawn.
             # A search favours the best action in its sample, so its policy would teach the action
             # that wins most often, however much it loses otherwise. The logits learn the actions'
             # values instead, up to a constant, and luck cancels over many searches.
@@ -219,7 +231,7 @@ class AlphaZero(Replaying, Neural):
             error -= (tried * error).sum(1, keepdims=True) / tried.sum(1, keepdims=True)
             return (tried * losses.l2_loss(error)).sum(1)
         if self.count_outcomes(env) > 1:
-            # Under chance values settle slowly, so the search must stay able to overrule the policy.
+            # Noisy values settle slowly, so the search must stay able to overrule the policy.
             allowed = jax.vmap(env.action_mask)(steps.obs)
             uniform = nn.softmax(policies.mask_values(jnp.zeros_like(weights), allowed))
             weights += _SMOOTHING * (uniform - weights)
@@ -228,7 +240,7 @@ class AlphaZero(Replaying, Neural):
     def predict(self, env: Environment, params: Params, seen: Array) -> tuple[Array, Array]:
         """The policy's logits, `[B, A]`, and the values, `[B]`, of what the model shows."""
         outputs = self.predictor_outputs(env, params, seen)
-        sharpness = _SHARPNESS if self.samples_outcomes(env) else 1
+        sharpness = 1 if params.ranges is None else _SHARPNESS
         return sharpness * outputs[:, :-1], params.returns.size * outputs[:, -1]
 
     # MuZero replaces what follows.

@@ -86,7 +86,7 @@ class MuZero(AlphaZero):
 
     def count_outcomes(self, env: Environment) -> int:
         """The model needs one outcome only if nothing is random or hidden."""
-        return 1 if is_predictable(env) else self.num_outcomes
+        return 1 if self.num_outcomes == 1 or is_predictable(env) else self.num_outcomes
 
     def samples_outcomes(self, env: Environment) -> bool:
         """The model lists them all."""

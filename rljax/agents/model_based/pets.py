@@ -87,10 +87,10 @@ class PETS(Replaying, Neural):
         return State(EnsembleParams(members, *moments), opt_state, replay)
 
     def model(self, env: Environment, params: EnsembleParams) -> planning.Ensemble:
-        """The learned model. Of the environment, it gets only the spaces."""
+        """The learned model. Of the environment, it gets only the spaces and the action mask."""
         assert isinstance(env.observation_space, Box)
         return planning.Ensemble(
-            self._network(env), params, env.observation_space, env.action_space
+            self._network(env), params, env.observation_space, env.action_space, env.action_mask
         )
 
     def initial_memory(self, context: Context) -> Array:
