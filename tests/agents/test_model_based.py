@@ -131,7 +131,7 @@ class Lotteries(rljax.envs.TimedEnvironment):
 
 @pytest.mark.parametrize("kind", [AlphaZero, MuZero])
 def test_search_takes_a_lottery_only_if_it_is_worth_more_than_a_sure_thing(kind):
-    agent, env = kind(gamma=1.0, hidden=(32,), num_outcomes=4, batch_size=64), Lotteries()
+    agent, env = kind(gamma=1.0), Lotteries()
     (run,) = rljax.train(agent, env, 20_000, eval_episodes=1, num_evals=1).runs
 
     def act(key, obs):

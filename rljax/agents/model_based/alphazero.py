@@ -149,10 +149,8 @@ class AlphaZero(Replaying, Neural):
         targets = Targets(found.action_weights, found.value, action_values)
         if (epsilon := self.random_share(env)) is None:
             return found.action, targets
-        chosen, epsilon = (
-            nn.one_hot(found.action, len(found.action_weights)),
-            context.training * epsilon,
-        )
+        epsilon = epsilon if context.training else 0.0
+        chosen = nn.one_hot(found.action, len(found.action_weights))
         action = policies.epsilon_greedy(epsilon_key, chosen, epsilon, env.action_mask(obs))
         return action, targets._replace(is_random=action != found.action)
 
