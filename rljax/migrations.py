@@ -8,7 +8,9 @@ import numpy as np
 # For each format: a setting that marks a kind of agent, its subclasses included, and the settings
 # that this kind gained in that format.
 _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
-    2: {},
+    2: {
+        "num_simulations": {"num_outcomes": 1, "epsilon": None},
+    },
 }
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
