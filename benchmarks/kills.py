@@ -31,7 +31,7 @@ COMMANDS = [
     "muzero --total_steps=2e4",
 ]
 _KILLS = 5
-_FLAGS = "--num_seeds=2 --num_evals=50 --eval_episodes=1 --checkpoint_seconds=0 --resume"
+_FLAGS = "--num_seeds=2 --num_evals=12 --eval_episodes=1 --checkpoint_seconds=0 --resume"
 
 
 def trial(command: str, folder: Path, kills: int, seed: int) -> tuple[int, int, bool]:

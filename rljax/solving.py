@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from rljax import files, keys, mdp
+from rljax import files, keys, mdp, tracing, workers
 from rljax.errors import InputError
 from rljax.evaluation import evaluate
 from rljax.io import config, folder, plots
@@ -45,10 +45,11 @@ def solve(
     started = time.perf_counter()
     solutions = list(map(solution, grid.variants))
     seconds = {"compile": 0.0, "train": time.perf_counter() - started}
+    revision = tracing.new_revision()
     runs = [
         run
         for variant, solved in zip(grid.variants, solutions, strict=True)
-        for run in _evaluated(variant, solved, grid.seeds, budget.eval_episodes)
+        for run in _evaluated(variant, solved, grid.seeds, budget.eval_episodes, revision)
     ]
     result = Result(runs, _residuals(grid, runs, budget.num_logs), seconds)
     with folder.claimed(out, wanted, resume):
@@ -59,21 +60,27 @@ def solve(
 
 
 @jax.jit(static_argnums=4)
-def _scores(
+def _returns(
     agent: Agent, env: Environment, solved: mdp.Solution, seeds: Array, episodes: int
 ) -> Array:
-    def score(seed: Array) -> Array:
-        return evaluate(agent, env, solved, keys.make(seed, keys.Stream.EVALUATE), episodes).mean()
+    def play(seed: Array) -> Array:
+        return evaluate(agent, env, solved, keys.make(seed, keys.Stream.EVALUATE), episodes)
 
-    return jax.lax.map(score, seeds)
+    return jax.lax.map(play, seeds)
 
 
 def _evaluated(
-    variant: Variant, solved: mdp.Solution, seeds: list[int], episodes: int
+    variant: Variant, solved: mdp.Solution, seeds: list[int], episodes: int, revision: int
 ) -> list[RunResult]:
     problem, sweeps = (variant.agent, variant.env), len(solved.residuals)
     one_shape = solved._replace(residuals=solved.residuals[-1:])  # So that it compiles once.
-    scores = _scores(*problem, one_shape, np.array(seeds, np.uint32), episodes).tolist()
+
+    def score() -> np.ndarray:
+        with tracing.afresh(revision):
+            returns = _returns(*problem, one_shape, np.array(seeds, np.uint32), episodes)
+        return np.asarray(returns).mean(1, np.float64)
+
+    scores = workers.run([score])[0].tolist()
     return [
         RunResult(seed, variant.hyperparameters, "finished", 0, sweeps, score, solved, *problem)
         for seed, score in zip(seeds, scores, strict=True)

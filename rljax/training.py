@@ -59,9 +59,10 @@ def train(
             gives them. With any list, even an empty one, the agent may hold unused settings.
         eval_episodes: Episodes in each evaluation.
         num_evals: Evaluations in a run; the last is of the final policy.
-        num_logs: Rows of metrics for each run.
-        out: The run folder. Without one, nothing is written. With one, Ctrl-C and SIGTERM wait
-            for a checkpoint.
+        num_logs: Rows of metrics for each run: at most one for each rollout, and by default at
+            least one for each evaluation.
+        out: The run folder. Without one, nothing is written. With one, a signal or an
+            exception in the callback leaves a checkpoint.
         resume: Goes on from the checkpoint in `out`, or starts afresh if there is none yet.
         allow_code_changes: Resumes although your code has changed since the run began.
         env_name: What the run folder calls the environment.
@@ -85,6 +86,7 @@ def train(
         if presets is None and resume and holds_run(out):
             presets = []  # Its agent must be as it was saved, unused settings and all.
         grid = Grid(agent, env, seeds, sweep or {}, presets)
+        budget = fitted_budget(budget, grid, out if resume else None)
         if jax.process_count() > 1:
             settings = config.settings(grid, budget, with_code=not allow_code_changes)
             _require_agreement(settings | dataclasses.asdict(resources))
@@ -99,6 +101,15 @@ def train(
             for report in filter(None, runner.chunks()):
                 notify(report)
             return runner.result()
+
+
+def fitted_budget(budget: Budget, grid: Grid, resumed: str | os.PathLike[str] | None) -> Budget:
+    """Makes room for the evaluations, unless a resumed run began with exactly these counts."""
+    if resumed is not None and holds_run(resumed):
+        saved = config.read(user_path(resumed))
+        if (saved.get("num_evals"), saved.get("num_logs")) == (budget.num_evals, budget.num_logs):
+            return budget
+    return budget.with_room_to_evaluate(max(v.agent.rollout_size for v in grid.variants))
 
 
 def _require_agreement(settings: config.Config) -> None:

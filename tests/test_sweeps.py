@@ -75,7 +75,7 @@ def test_a_diverged_run_is_reported_and_leaves_the_others_untouched(width):
     assert result.metrics["step"][result.metrics["run"] == 0].max() == 270
 
 
-@given(total_steps=st.integers(20, 30_000), num_evals=st.integers(1, 12))
+@given(total_steps=st.integers(20, 30_000), num_evals=st.integers(1, 10))
 def test_rows_are_evenly_spaced_and_their_statistics_exact(total_steps, num_evals):
     options = {"num_logs": 10, "num_evals": num_evals}
     rows = rljax.train(Coin(), "Probe/Counter", total_steps, **options).metrics
@@ -85,8 +85,14 @@ def test_rows_are_evenly_spaced_and_their_statistics_exact(total_steps, num_eval
     np.testing.assert_array_equal(rows["episodes"], rows["step"] // 6 * 2)
     for name in "episode_return", "episode_length", "eval_return":
         assert set(rows[name][~np.isnan(rows[name])]) == {3}
-    assert np.isfinite(rows["eval_return"]).sum() == min(num_evals, 10)
+    assert np.isfinite(rows["eval_return"]).sum() == num_evals
     assert rows["eval_return"][-1] == 3
+
+
+def test_more_evaluations_than_the_default_rows_are_all_made(tmp_path):
+    for resume in False, True:
+        rows = train(num_evals=1000, seeds=[0], out=tmp_path, resume=resume).metrics
+        assert np.isfinite(rows["eval_return"]).sum() == 1000
 
 
 def test_the_final_policy_is_what_is_scored():
@@ -109,6 +115,8 @@ def test_the_final_policy_is_what_is_scored():
         ({"sweep": {"growth": ["big"]}}, "growth must be a finite number"),
         ({"sweep": {"gravity": [1], "env.gravity": [2]}}, "twice"),
         ({"max_memory_gb": 1e-9}, "one run under max_memory_gb needs"),
+        ({"num_evals": 1501}, "num_evals (1,501) is more than the run's 1,500 rollouts"),
+        ({"num_evals": 12, "num_logs": 11}, "num_evals (12) is more than num_logs (11)"),
         ({"resume": True}, "resume needs the run folder"),
     ],
 )

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from rljax import host, stats
+from rljax import host, stats, workers
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import ENV_PARAM, Flags, split_assignments
 from rljax.cli.request import make_env
@@ -65,7 +65,8 @@ def main(argv: Sequence[str] | None = None) -> np.ndarray:
         run, count = result.runs[number], command.eval_episodes or saved["eval_episodes"]
         with contextlib.closing(run.env), host.original_errors():
             play = jax.jit(lambda params, key: evaluate(run.agent, run.env, params, key, count))
-            returns = np.asarray(play(run.require_params(), jax.random.key(command.seed)))
+            arguments = run.require_params(), jax.random.key(command.seed)
+            (returns,) = workers.run([lambda: np.asarray(play(*arguments), np.float64)])
 
         which = variant_label({"seed": run.seed, **run.hyperparameters})
         mean = stats.estimate(lambda tasks: np.mean(tasks[0], -1), [returns])

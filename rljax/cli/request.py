@@ -38,6 +38,7 @@ from rljax.settings import (
 )
 from rljax.sweep.grid import MAX_RUNS, Grid, find_swept
 from rljax.sweep.options import Budget, Resources
+from rljax.training import fitted_budget
 from rljax.types import Agent, Environment
 
 # Dynamic programming takes these flags, as every script does, but it neither trains nor saves.
@@ -114,9 +115,8 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
 
-    stem = re.sub(r"[^\w.-]+", "_", f"{family.algorithms[algorithm].__name__.lower()}-{env_name}")[
-        :100
-    ]
+    title = f"{family.algorithms[algorithm].__name__.lower()}-{env_name}"
+    stem = re.sub(r"[^\w.-]+", "_", title)[:100]
 
     @functools.cache
     def plan(is_format_1: bool) -> Request:
@@ -265,10 +265,10 @@ def _newest_alike(stem: str, plan: Callable[[bool], Request]) -> Request | None:
     One with the same code comes first. Failing that, the folder will say what has changed.
     """
 
-    @functools.cache
-    def wanted(is_format_1: bool) -> config.Config | None:
+    def wanted(is_format_1: bool, folder: Path) -> config.Config | None:
         with contextlib.suppress(InputError):  # It is raised again if no folder fits.
-            return config.settings(plan(is_format_1).grid, plan(is_format_1).budget)
+            grid, budget = plan(is_format_1).grid, plan(is_format_1).budget
+            return config.settings(grid, fitted_budget(budget, grid, folder))
         return None
 
     edited = None
@@ -278,7 +278,7 @@ def _newest_alike(stem: str, plan: Callable[[bool], Request]) -> Request | None:
         except InputError as error:
             print(f"warning: {error}", file=sys.stderr)
             continue
-        settings = wanted(is_format_1 := saved["format_version"] == 1)
+        settings = wanted(is_format_1 := saved["format_version"] == 1, path.parent)
         if settings and not config.differences(saved, settings | {"code": {}}):
             request = plan(is_format_1)._replace(out=path.parent)
             if not config.code_changes(saved, settings):

@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from rljax import files, user_code
+from rljax import files, tracing, user_code
 from rljax.describe import describe
 from rljax.errors import InputError
 from rljax.io import checkpoint, config, plots, value_plots, values
@@ -87,12 +87,14 @@ def write_results(
     fields = "seed", "hyperparameters", "status", "steps", "updates", "eval_return", "cause"
     runs = [{name: describe(getattr(run, name)) for name in fields} for run in result.runs]
     files.write_json(path / SUMMARY, {"runs": runs, "seconds": result.seconds})
-    if (q := values.stacked_q(result)) is not None:
+    with tracing.afresh():  # The values come from the agent's code.
+        q, shown = values.stacked_q(result), values.first_shown(result)
+    if q is not None:
         with files.replacing(path / Q_TABLES) as file:
             np.save(file, q)
     title = f"{type(result.runs[0].agent).__name__} on {env_name}"
     figures = {CURVE: draw_curves(result, title)}
-    if shown := values.first_shown(result):
+    if shown:
         figures[VALUES] = value_plots.draw_values(shown, title)
     for name, figure in figures.items():
         plots.save(figure, path / name)

@@ -18,8 +18,9 @@ _THREADS = "PJRT_NPROC"  # A new client reads the size of its pool from this var
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    # Handing a small product to another thread takes longer than the product does.
+    # These two keep small operations on one thread. Handing one over takes longer than it does.
     "xla_cpu_multi_thread_eigen": False,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     # The matrix library gets only the products. Its short sums are slower than XLA's own.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     # This pass makes several loops of one sum.

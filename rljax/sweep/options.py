@@ -1,7 +1,10 @@
 """The settings of a sweep that belong to neither the agent nor the environment."""
 
+import copy
 import dataclasses
+from typing import Self
 
+from rljax.errors import InputError
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
 
 
@@ -14,7 +17,28 @@ class Budget:
     )
     eval_episodes: int = setting(32, "Episodes in each evaluation.", POSITIVE)
     num_evals: int = setting(10, "Evaluations in a run; the last is of the final policy.", POSITIVE)
-    num_logs: int = setting(100, "Rows of metrics for each run.", POSITIVE)
+    num_logs: int = setting(
+        100, "Rows of metrics for each run; at most one for each rollout.", POSITIVE
+    )
+
+    def with_room_to_evaluate(self, rollout_size: int) -> Self:
+        """This budget with a row of metrics for each evaluation, or an error if there is no room.
+
+        Of `num_evals` and `num_logs`, one that is left at its default gives way.
+        """
+        if self.num_evals == Budget.num_evals:
+            return self
+        if self.num_evals > (rollouts := max(1, self.total_steps // rollout_size)):
+            raise InputError(
+                f"num_evals ({self.num_evals:,}) is more than the run's {rollouts:,} rollouts, "
+                "within which the policy does not change"
+            )
+        if self.num_evals > self.num_logs != Budget.num_logs:
+            raise InputError(
+                f"num_evals ({self.num_evals:,}) is more than num_logs ({self.num_logs:,}), "
+                "and each evaluation needs a row"
+            )
+        return copy.replace(self, num_logs=max(self.num_logs, self.num_evals))
 
 
 @dataclasses.dataclass(frozen=True)
