@@ -34,7 +34,7 @@ _PPO = (
 )
 # purejaxql's settings for MinAtar.
 _PQN = (
-    "pqn --env=MinAtar/Breakout --total_steps=81920 --num_envs=128 --rollout_length=32 "
+    "pqn --env=MinAtar/Breakout --total_steps=163840 --num_envs=128 --rollout_length=32 "
     "--num_minibatches=32 --num_epochs=2 --hidden=128 --optimizer=radam --learning_rate=5e-4 "
     "--lambda=0.65 --epsilon_end=0.05"
 )
@@ -57,7 +57,8 @@ CASES = {
     "dqn": (f"{_DQN} --num_seeds=16", {"rejax": "rejax_loops dqn 16 100000"}),
     "dqn_one_seed": (f"{_DQN} --total_steps=500000", {"rejax": "rejax_loops dqn 1 500000"}),
     "ppo": (f"{_PPO} --num_seeds=16", {"rejax": "rejax_loops ppo 16 256000"}),
-    "ppo_one_seed": (f"{_PPO} --total_steps=512000", {"rejax": "rejax_loops ppo 1 512000"}),
+    "ppo_one_seed": (f"{_PPO} --total_steps=1024000", {"rejax": "rejax_loops ppo 1 1024000"}),
+    # The peers get half of the steps, which still take them several times as long.
     "pqn": (_PQN, {"rejax": "rejax_loops pqn 1 81920"}),
     "taxi": (_TAXI, {"numba": "numba_loops"}),
     **{

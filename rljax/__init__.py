@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from rljax.training import train
     from rljax.types import Agent, Context, Environment, Step, Transition
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Agent",

@@ -104,5 +104,6 @@ def _compile(
     sharding = jax.sharding.make_single_device_sharding(device)
     specs = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding) for leaf in leaves]
     seeds = jax.ShapeDtypeStruct((num_seeds,), jnp.uint32)
-    traced = jax.jit(runs).trace(jax.tree.unflatten(structure, specs), seeds, np.int32(1))
+    jitted = jax.jit(runs, keep_unused=True)
+    traced = jitted.trace(jax.tree.unflatten(structure, specs), seeds, np.int32(1))
     return compile_later(traced, device)()

@@ -5,7 +5,7 @@ update. A call that is marked `xla_cpu_small_call`, as its `SmallWhileLoopHoisti
 smallest loops, becomes one function instead. That emitter knows only simple operations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -31,10 +31,11 @@ _SIMPLE = frozenset(
 )
 
 
-def _primitives(jaxpr: Any) -> set[str]:
-    """The names of a program's operations, at any depth."""
-    names = {equation.primitive.name for equation in jaxpr.eqns}
-    return names.union(*map(_primitives, core.subjaxprs(jaxpr)))
+def equations(jaxpr: Any) -> Iterator[Any]:
+    """A program's operations, at any depth."""
+    yield from jaxpr.eqns
+    for inner in core.subjaxprs(jaxpr):
+        yield from equations(inner)
 
 
 def fused[T](function: Callable[..., T], *args: Any) -> T:
@@ -48,7 +49,7 @@ def fused[T](function: Callable[..., T], *args: Any) -> T:
         return function(*args), sum(map(_first_number, jax.tree.leaves(args)), jnp.float32(0))
 
     outputs = kernel(*args)
-    if _primitives(kernel.trace(*args).jaxpr.jaxpr) <= _SIMPLE:
+    if all(x.primitive.name in _SIMPLE for x in equations(kernel.trace(*args).jaxpr)):
         outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
         outputs = jax.lax.optimization_barrier(outputs)
     return outputs[0]

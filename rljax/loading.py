@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from rljax import agents, envs, loop, solving, user_code
+from rljax import agents, envs, loop, solving, tracing, user_code
 from rljax.agents.dp import Solver
 from rljax.describe import describe
 from rljax.envs.adapters import options_in
@@ -138,12 +138,14 @@ def _solve(grid: Grid) -> dict[int, PyTree]:
 def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
     if not (path / checkpoint.FILE_NAME).exists():
         return {}
-    init = jax.jit(loop.init)  # So that variants of one shape are traced once.
+    begin = jax.jit(loop.begin, static_argnums=4)  # So that variants of one shape are traced once.
 
     @functools.cache
     def shapes(variant: Variant) -> PyTree:
         problem = jax.tree.map(as_array, (variant.agent, variant.env))
-        return jax.eval_shape(init, *problem, 0, 1).agent.params
+        state = loop.with_suitable_keys(lambda needed: begin.eval_shape(*problem, 0, 1, needed))
+        return state.agent.params
 
     arrays = checkpoint.read(path, saved["run_id"], snapshot.is_about_params)
-    return snapshot.read_params(arrays, len(grid.runs), lambda n: shapes(grid.runs[n].variant))
+    with tracing.afresh():
+        return snapshot.read_params(arrays, len(grid.runs), lambda n: shapes(grid.runs[n].variant))

@@ -5,6 +5,7 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -109,11 +110,16 @@ def shapes(agent: Agent, env: Environment) -> tuple[LoopState, Totals]:
         state = jax.eval_shape(start, agent, env, np.uint32(0), np.int32(1))
         return state, jax.eval_shape(zero_totals, agent, env, state)
 
+    return with_suitable_keys(trace)
+
+
+def with_suitable_keys[T](trace: Callable[[bool], T]) -> T:
+    """Calls `trace(needs_jax_keys)` for our own keys and, if that fails, for JAX's."""
     with tracing.afresh(), jax.disable_jit(False):
         # A fault that our keys did not cause is raised again by the second try.
         with contextlib.suppress(NotImplementedError, TypeError, ValueError):
-            return trace(needs_jax_keys=False)
-        return trace(needs_jax_keys=True)
+            return trace(False)
+        return trace(True)
 
 
 def begin(

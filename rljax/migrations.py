@@ -1,6 +1,7 @@
 """What a run folder of an earlier format lacks, and the values under which it runs as it did."""
 
 import fnmatch
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,15 @@ _ADDED_ARRAYS: dict[str, float] = {
 }
 
 
-def agent_settings(saved: dict[str, Any], format_version: int) -> dict[str, Any]:
-    """An agent's saved settings, with those that were added since."""
-    for version, kinds in _ADDED_SETTINGS.items():
-        for mark, added in kinds.items():
-            if format_version < version and mark in saved:
-                saved = added | saved
-    return saved
+def added_settings(names: Container[str], format_version: int) -> dict[str, Any]:
+    """The settings that an agent with fields of these `names` has gained since that format."""
+    return {
+        name: value
+        for version, kinds in _ADDED_SETTINGS.items()
+        for mark, added in kinds.items()
+        if format_version < version and mark in names
+        for name, value in added.items()
+    }
 
 
 def added_array(name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray | None:

@@ -35,6 +35,11 @@ def all_finite(tree: Any) -> jax.Array:
     return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)], bool))
 
 
+def nan_unless(is_valid: jax.Array, x: jax.typing.ArrayLike) -> jax.Array:
+    """`x`, or NaN where it is not valid. Otherwise it holds no NaN for `jax_debug_nans` to find."""
+    return jnp.add(x, 0 * jnp.where(is_valid, jnp.float32(0), jnp.inf))
+
+
 def _length(tree: Any) -> int:
     return jax.tree.leaves(tree)[0].shape[0]
 

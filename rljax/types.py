@@ -170,7 +170,7 @@ class Agent(Configurable):
         """
         raise NotImplementedError
 
-    def weights(self, state: Any) -> PyTree:
+    def learned_parameters(self, state: Any) -> PyTree:
         """All that the agent learns. The run has diverged once any of it is NaN or infinite."""
         return state.params
 

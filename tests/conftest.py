@@ -22,6 +22,8 @@ def pytest_configure(config):
     gc.set_threshold(100_000, 50, 1000)
     # A shell's background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Most tests' time goes to compiling. Those that use `shipped_compiling` take no such short cut.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Workers share a GPU.
     os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # A GPU would use TF32.
 
@@ -35,8 +37,16 @@ def rough_compiling(monkeypatch):
 
 
 @pytest.fixture
+def shipped_compiling(monkeypatch):
+    """Compiles at XLA's default level, as users do."""
+    from rljax.sweep import compiler
+
+    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+
+
+@pytest.fixture(autouse=True)
 def unchanged_code(monkeypatch):
-    """Skips tracing again, for tests that train one agent many times."""
+    """Saves tracing again in each sweep. A file whose tests edit code overrides this fixture."""
     from rljax import tracing
 
     monkeypatch.setattr(tracing, "new_revision", lambda: -1)

@@ -141,3 +141,8 @@ def test_swept_functions_and_objects_have_labels_of_their_own():
 
     values = [lambda x: x, lambda x: -x, Scale(1), Scale(np.ones(20)), {1}, {2}]
     assert len(set(map(label, values))) == len(values)
+
+
+@pytest.fixture
+def unchanged_code():
+    """Here the code does change."""

@@ -102,3 +102,15 @@ def test_debug_nans_leaves_a_healthy_run_as_it_is():
     expected = rljax.train(rljax.agents.QLearning(), "Taxi", 1000)
     with jax.debug_nans(True):
         assert_same_runs(rljax.train(rljax.agents.QLearning(), "Taxi", 1000).runs, expected.runs)
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [
+        (rljax.agents.QLearning(features="tiles"), rljax.envs.make("MountainCar", max_steps=2)),
+        (rljax.agents.DynaQ(planning_steps=1), rljax.envs.make("FrozenLake", max_steps=2)),
+    ],
+)
+def test_our_own_operations_make_no_nan_to_be_blamed(agent, env):
+    with jax.disable_jit(), jax.debug_nans(True):
+        assert rljax.train(agent, env, 2, num_logs=1, eval_episodes=1).runs[0].status == "finished"

@@ -93,3 +93,12 @@ def test_a_signal_does_not_wait_for_ever_for_one_update(tmp_path, monkeypatch):
     assert was_released == []
     is_released.set()
     assert rljax.load(tmp_path, Slow).runs[0].steps == 50
+
+
+def test_the_first_chunk_that_learns_is_short_however_fast_the_warm_up_was():
+    class Waiting(Coin):
+        learning_starts = 50_000
+
+    reports = []
+    rljax.train(Waiting(), "Probe/Counter", 100_000, num_evals=1, callback=reports.append)
+    assert min(report.steps for report in reports if report.steps > 50_000) <= 50_500

@@ -11,6 +11,7 @@ from PIL import Image
 import rljax
 from experiments import dp
 from rljax.cli import play
+from rljax.io.folder import RunFolder
 from tests.helpers import SMALL_DQN, Coin, StopError, assert_same_results, refused, stop_after
 
 pytestmark = pytest.mark.usefixtures("rough_compiling")
@@ -92,9 +93,10 @@ def test_an_unfinished_run_has_the_parameters_of_its_checkpoint(width):
         assert (run.status, run.steps, run.params) == ("interrupted", 300, expected.params)
 
 
-def test_a_killed_sweep_is_read_as_its_checkpoint_left_it(tmp_path):
+def test_a_killed_sweep_is_read_as_its_checkpoint_left_it(tmp_path, monkeypatch):
     def die_at_the_end(report):
         if report.steps == report.total_steps:
+            monkeypatch.setattr(RunFolder, "save", lambda _: None)  # A kill leaves no time to.
             raise StopError
 
     options = {"sweep": {"growth": [0.5, 2, 0.1]}, "max_memory_gb": 4e-6, "checkpoint_seconds": 0}

@@ -1,6 +1,7 @@
 """Run folders that releases have saved. `python -m tests.test_released_folders` adds today's."""
 
 import contextlib
+import json
 import shutil
 from pathlib import Path
 
@@ -10,12 +11,17 @@ import pytest
 
 import rljax
 from experiments import dp
+from rljax.cli.family import Family
+from rljax.cli.request import resolve
 from rljax.io import config, plots
 from tests.agents.test_contract import CASES
 from tests.helpers import StopError, assert_same_runs, stop_after
 
 ROOT = Path(__file__).parent / "run_folders"
-FOLDERS = {f"{path.parent.name}/{path.name}": path for path in sorted(ROOT.glob("*/*"))}
+# By agent, so that one compiled program serves every format.
+PATHS = sorted(ROOT.glob("*/*"), key=lambda path: (path.name, path.parent))
+FOLDERS = {f"{path.parent.name}/{path.name}": path for path in PATHS}
+pytestmark = pytest.mark.usefixtures("shipped_compiling")  # The contract suite shares its programs.
 
 
 def resume(folder, callback):
@@ -46,6 +52,16 @@ def test_a_finished_run_gives_its_scores_and_its_policy(name):
     assert result.eval_returns.tolist() == [-13, -13]
     assert result.runs[1].policy(jax.random.key(0), np.int32(36))[0] == 0
     assert len(rljax.compare(FOLDERS[name]).cells) == 2
+
+
+def test_a_script_finds_an_old_folder_whose_agent_has_since_gained_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old = shutil.copytree(FOLDERS["format_1/stopped_alphazero"], "runs/alphazero-CartPole-v1-0")
+    saved = json.loads(Path(old, "config.json").read_text())
+    given = {name: x for name, x in saved["agent"].items() if name != "class" and x is not None}
+    given |= {"hidden": (8,), "total_steps": 2000, "num_logs": 10, "resume": True}
+    family = Family({"AlphaZero": rljax.agents.AlphaZero}, {}, "CartPole-v1")
+    assert resolve(family, given).out == Path(old)
 
 
 def test_today_s_format_has_folders():

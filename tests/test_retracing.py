@@ -12,6 +12,11 @@ REWARD = -1.0
 REWARDS = np.full(100, -1.0, np.float32)
 
 
+@pytest.fixture
+def unchanged_code():
+    """Here the code does change."""
+
+
 def plain():
     return REWARD
 
@@ -86,3 +91,33 @@ def test_a_redefined_function_takes_effect_and_an_equal_one_compiles_nothing(
     assert not compilations
     monkeypatch.setitem(globals(), "pay", lambda: 3.0)
     assert by_sweep() == 24
+
+
+class Tariff(Walk):
+    small: float = rljax.setting(-1.0, "")
+    large: float = rljax.setting(-10.0, "")
+
+    def move(self, key, world, action):
+        return world + 1, getattr(self, TARIFF), world == 7
+
+
+TARIFF = "small"
+
+
+def test_a_program_that_reads_another_field_is_another_program(monkeypatch):
+    assert rljax.train(QLearning(), Tariff(), 80).eval_returns == -8
+    monkeypatch.setitem(globals(), "TARIFF", "large")
+    assert rljax.train(QLearning(), Tariff(), 80).eval_returns == -80
+
+
+class OneStep(rljax.envs.FiniteEnvironment):
+    def tabulate(self):
+        return rljax.mdp.from_outcomes(
+            state=0, action=[0], next_state=1, probability=1, reward=REWARD
+        )
+
+
+def test_a_table_follows_the_global_that_it_is_built_from(monkeypatch):
+    env = OneStep()
+    monkeypatch.setitem(globals(), "REWARD", -10.0)
+    assert rljax.train(QLearning(), env, 10).eval_returns == -10

@@ -4,6 +4,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rljax
+from rljax.io.folder import RunFolder
 from tests.helpers import Coin, StopError, stop_after
 
 
@@ -12,8 +13,10 @@ def main(folder, *flags, callback=None):
     return rljax.cli.main(Coin, argv=argv, callback=callback)
 
 
-def test_tensorboard_reads_each_row_once_after_resuming(tmp_path):
-    with pytest.raises(StopError):
+def test_tensorboard_reads_each_row_once_after_resuming(tmp_path, monkeypatch):
+    # As after kill -9, there is no checkpoint, so every row comes again.
+    with monkeypatch.context() as patch, pytest.raises(StopError):  # noqa: PT012
+        patch.setattr(RunFolder, "save", lambda _: None)
         main(tmp_path, "--sweep=tag=../a,b", callback=stop_after(3))
     records = []
     result = main(tmp_path, callback=lambda report: records.extend(report.records()))
@@ -38,3 +41,11 @@ def test_a_missing_extra_and_too_many_runs_are_refused_before_any_work(
     assert "at most 128 runs" in errors
     assert "rljax[tensorboard]" in errors
     assert not list(tmp_path.iterdir())
+
+
+def test_tensorboard_loses_no_row_when_a_callback_fails(tmp_path):
+    with pytest.raises(StopError):
+        main(tmp_path, callback=stop_after(3))
+    steps = main(tmp_path).metrics["step"].tolist()
+    (folder,) = (tmp_path / "tensorboard").iterdir()
+    assert [x.step for x in EventAccumulator(str(folder)).Reload().Scalars("value")] == steps

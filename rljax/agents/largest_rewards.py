@@ -5,6 +5,7 @@ is at least 1, so that rewards within ±1 change nothing.
 """
 
 import jax.numpy as jnp
+from jax import Array
 from jax.typing import ArrayLike
 
 from rljax.types import PyTree, Transition
@@ -35,6 +36,6 @@ def largest_return(variables: PyTree, horizon: ArrayLike) -> ArrayLike:
     return sizes["ongoing"] * horizon + (sizes["overall"] - sizes["ongoing"])
 
 
-def unit(variables: PyTree) -> ArrayLike:
+def unit(variables: PyTree) -> Array:
     """The size of the largest reward."""
-    return variables[_NAME]["overall"] if _NAME in variables else 1.0
+    return variables[_NAME]["overall"] if _NAME in variables else jnp.float32(1)

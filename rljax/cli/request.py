@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rljax import envs
+from rljax import envs, migrations
 from rljax.agents.dp import Solver
 from rljax.cli.family import Family
 from rljax.cli.flags import RUNS, new_folder, out_folder, split_assignments
@@ -138,7 +138,8 @@ def _request(
 ) -> Request:
     """In a run of format 1, a swept value brings no preset along, and replaces any flag for it."""
     agent_class = script.agent_class
-    settled = _saved_values(agent_class, saved)
+    added = migrations.added_settings(settings_of(agent_class), 1) if is_format_1 else {}
+    settled = added | _saved_values(agent_class, saved)
     values = script.preset(given) | settled | given
     agent = build(agent_class, values)
     sweep = saved_sweep = {axis["name"]: axis["values"] for axis in saved.get("sweep", [])}
@@ -157,13 +158,13 @@ def _request(
             values, presets = variants[0], _what_varies(agent_class, variants, swept=points[0])
             agent = build(agent_class, values)
 
-    command, budget, resources = (build(kind, values) for kind in (Command, Budget, Resources))
+    command, budget = build(Command, values), build(Budget, values)
     seeds = range(command.seed, command.seed + command.num_seeds)
     if saved and not {"seed", "num_seeds"} & given.keys():
         seeds = saved["seeds"]
     grid = Grid(agent, env, seeds, sweep, presets)
     grid.refuse_unused(given)
-    return Request(grid, budget, resources, script.env_name, out, command)
+    return Request(grid, budget, build(Resources, values), script.env_name, out, command)
 
 
 def _points(

@@ -157,7 +157,10 @@ def _train(request: Request, callback: Callable[[Report], object] | None) -> Res
     grid, stack, listeners = request.grid, contextlib.ExitStack(), [callback] if callback else []
     if request.command.tensorboard:
         tensorboard.require_few(len(grid.runs))
-        listeners.append(stack.enter_context(tensorboard.TensorBoard(request.out / "tensorboard")))
+        board = tensorboard.TensorBoard(request.out / "tensorboard")
+        listeners.insert(
+            0, stack.enter_context(board)
+        )  # It gets its rows even if a callback fails.
     runs = f"{len(grid.runs):,} run{'s' * (len(grid.runs) > 1)}"
     print(
         f"{type(grid.agent).__name__} on {request.env_name}: "

@@ -1,7 +1,7 @@
 """A finite MDP as an environment."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,10 @@ class FiniteEnvironment(TimedEnvironment):
     def tabulate(self) -> Table:
         """Lists every outcome of every action."""
         raise NotImplementedError
+
+    def tabulated_again(self) -> Self:
+        """A copy whose table is built anew."""
+        return self.replace(_tabulated=None)
 
     @property
     def observation_space(self) -> Discrete:

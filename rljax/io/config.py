@@ -109,10 +109,9 @@ def read(folder: Path) -> Config:
         whole = False
     if not whole:
         raise InputError(f"{path} is damaged, or is not an rljax config")
-    return config | {
-        "run_id": label([config[name] for name in _PARTS]),
-        "agent": migrations.agent_settings(config["agent"], config["format_version"]),
-    }
+    added = migrations.added_settings(config["agent"], config["format_version"])
+    run_id = label([config[name] for name in _PARTS])
+    return config | {"run_id": run_id, "agent": added | config["agent"]}
 
 
 def amend(folder: Path, **parts: Any) -> None:

@@ -30,7 +30,8 @@ def read(folder: Path) -> tuple[config.Config, Result]:
     for number, ((point, seed), outcome) in enumerate(zip(names, outcomes, strict=True)):
         if outcome is None:  # The process was killed, or is still at work.
             outcome = _outcome_so_far(metrics, last_rows.get(number), ends.get(number))
-        runs.append(RunResult(seed, point, *outcome[:-1], cause=outcome[-1]))
+        status, steps, updates, score, cause = outcome
+        runs.append(RunResult(seed, point, status, steps, updates, score, cause=cause))
     return saved, Result(runs, metrics, seconds)
 
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax import trees
 from rljax.arrays import take
 from rljax.errors import InputError
 from rljax.spaces import Box, Discrete, Space
@@ -87,7 +88,7 @@ def coordinates(space: Space, obs: Array) -> Array:
     obs, (low, high) = obs.astype(jnp.float32), space.bounds
     scaled = (obs - low) / jnp.where(high > low, high - low, 1)
     placed = jnp.where(space.is_bounded, scaled.clip(0, 1), jax.nn.sigmoid(obs))
-    return jnp.where(is_valid(space, obs), placed, jnp.nan).ravel()  # A clip may drop a NaN.
+    return trees.nan_unless(is_valid(space, obs), placed).ravel()  # A clip may drop a NaN.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +133,7 @@ class TileCoding(Features):
             tile = (position * self.bins + shift.astype(np.float32)).astype(jnp.int32)
             indices = indices * self._side + jnp.minimum(tile, self._side - 1)
         # An index cannot be NaN, so the values say that no tile holds the observation.
-        value = jnp.where(jnp.isnan(positions).any(), jnp.nan, 1)
+        value = trees.nan_unless(~jnp.isnan(positions).any(), 1)
         return Active(indices, jnp.full(self.num_tilings, value, jnp.float32))
 
     def squared_norm(self, space: Space) -> float:

@@ -30,4 +30,4 @@ def read_npz(path: str | Path) -> Table:
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf":
             raise InputError(f"{name} must hold real numbers, not {array.dtype}")
-    return build(**arrays)  # type: ignore[arg-type]
+    return build(**arrays)

@@ -66,7 +66,7 @@ class ConvNet(Layers):
 
 
 def _as_product(x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int) -> Array:
-    """Shifted slices and one matrix product. In a loop on a CPU, it trains ten times as fast."""
+    """Shifted slices and one matrix product. In a loop on a CPU, XLA's own trains slowly."""
     height, width = (side - size + 1 for side in x.shape[1:3])
     shifts = itertools.product(range(size), repeat=2)
     x = jax.lax.optimization_barrier(x)  # Or else each slice transposes the image anew.

@@ -19,7 +19,7 @@ class Chance(NamedTuple):
     """How to find what may follow an action in one model."""
 
     outcomes: Callable[[Array, PyTree, Array], Outcomes]  # Of a key, a state and an action.
-    count: int  # K, the number of outcomes that a call gives.
+    count: int  # type: ignore[assignment]  # K, the number of outcomes that a call gives.
     is_sampled: bool  # Whether further calls would make an average over them more exact.
 
 

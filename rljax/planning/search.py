@@ -79,7 +79,7 @@ def tree_search(
     def judge(weight: Array, state: PyTree, step: Step) -> Outcome:
         reward, discount = jnp.mean(step.reward), gamma * survival(step).mean()  # Over particles.
         predicted = evaluate(step.obs, model.action_mask(step.obs))
-        return Outcome(state, weight, reward, discount, *predicted)
+        return Outcome(state, weight, reward, jnp.asarray(discount), *predicted)
 
     def simulate(number: Array, tree: Tree) -> Tree:
         edge = tree.descend(rule.at_root(tree.node(ROOT)), rule.below_root, chance.is_sampled)

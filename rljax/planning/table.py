@@ -95,7 +95,8 @@ class TableModel(struct.PyTreeNode):
         is_chosen = jnp.arange(len(counts)) == index
         counts, count_residue = sums.add(counts, count_residue, is_chosen)
         is_new = is_chosen & ~matches & (jax.random.uniform(key, (), jnp.float32) * counts < 1)
-        change = jnp.where(matches, (step.reward - reward - reward_residue) / counts, 0)
+        gap = jnp.where(matches, step.reward - reward - reward_residue, 0)
+        change = gap / jnp.where(matches, counts, 1)
         reward, reward_residue = sums.add(reward, reward_residue, change)
         seen = step.reward, step.next_obs, step.terminated
         rest = [jnp.where(is_new, *x) for x in zip(seen, (reward, next_state, ends), strict=True)]

@@ -7,31 +7,52 @@ from typing import Any
 
 from jaxlib import xla_client
 
+from rljax import fusing
 from rljax.agents.linear.base import Incremental
 from rljax.errors import InputError
 from rljax.sweep import reuse
 from rljax.types import Agent
 
-_THREADS = 200_000
-
 _THREADS = "PJRT_NPROC"  # A new client reads the size of its pool from this variable.
+
+_PRODUCTS, _SUMS = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT", "LIBRARY_FUSION_TYPE_REDUCE"
+_LONG_SUM = 4096  # With fewer terms, the matrix library's sums are slower than XLA's own.
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # These two keep small operations on one thread. Handing one over takes longer than it does.
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    # The matrix library gets only the products. Its short sums are slower than XLA's own.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     # This pass makes several loops of one sum.
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
 }
 
 
 def compile_later(traced: Any, device: Any) -> Callable[[], Any]:
-    """Lowers a traced program. The result compiles it, and may be called on another thread."""
-    options = dict(_CPU_OPTIONS) if device.platform == "cpu" else {}
+    """Lowers a traced program. The result compiles it, and may be called on another thread.
+
+    Trace it with `keep_unused`, or its text will not say which of its arguments it reads.
+    """
+    options = _cpu_options(traced.jaxpr) if device.platform == "cpu" else {}
     return reuse.once(traced, _lowered(traced), device, options)
+
+
+def _cpu_options(jaxpr: Any) -> dict[str, Any]:
+    """The matrix library gets the products and, if a network has long ones, the sums."""
+    equations = list(fusing.equations(jaxpr))
+    is_network = any(x.primitive.name == "dot_general" for x in equations)
+    library = (
+        [_PRODUCTS, _SUMS] if is_network and any(map(_has_long_rows, equations)) else [_PRODUCTS]
+    )
+    return _CPU_OPTIONS | {"xla_cpu_experimental_ynn_fusion_type": ",".join(library)}
+
+
+def _has_long_rows(equation: Any) -> bool:
+    """Whether it sums several long rows, as the gradient of a convolution's bias does."""
+    if equation.primitive.name != "reduce_sum":
+        return False
+    terms, sums = equation.invars[0].aval.size, equation.outvars[0].aval.size
+    return sums > 1 and terms >= _LONG_SUM * sums
 
 
 def _lowered(traced: Any) -> Any:
@@ -49,8 +70,8 @@ def _lowered(traced: Any) -> Any:
 def device_for(agent: Agent, device: Any) -> Any:
     """`device` or, for steps on a table, the same CPU without XLA's threads.
 
-    If there are threads, XLA takes apart a kernel that reads arrays of over 256 kB, and its steps
-    then take thirty times as long.
+    If there are threads, XLA takes apart a kernel that reads arrays of over 256 kB, and then
+    dispatches each of its operations on its own.
     """
     is_table_on_cpu = device.platform == "cpu" and isinstance(agent, Incremental)
     return _cpu_without_threads() if is_table_on_cpu else device

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from rljax.describe import describe, label
 from rljax.envs.checker import check_types
+from rljax.envs.finite import FiniteEnvironment
 from rljax.errors import InputError, unknown
 from rljax.settings import Setting, cleaned, find_setting, settings_of
 from rljax.types import Agent, Environment
@@ -69,6 +70,8 @@ class Grid:
             if not isinstance(value, kind):
                 advice = "; rljax.envs.from_gymnasium adapts it" * hasattr(value, "unwrapped")
                 raise InputError(f"expected an rljax.{kind.__name__}, not {value!r}{advice}")
+        if isinstance(env, FiniteEnvironment) and not type(env).__module__.startswith("rljax."):
+            env = env.tabulated_again()  # What its code reads may have changed since it was made.
         self.agent, self.env = cleaned(agent), cleaned(env)
         if not type(env).__module__.startswith("rljax."):
             check_types(self.env)

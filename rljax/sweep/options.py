@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-from typing import Self
 
 from rljax.errors import InputError
 from rljax.settings import NON_NEGATIVE, POSITIVE, setting
@@ -17,11 +16,9 @@ class Budget:
     )
     eval_episodes: int = setting(32, "Episodes in each evaluation.", POSITIVE)
     num_evals: int = setting(10, "Evaluations in a run; the last is of the final policy.", POSITIVE)
-    num_logs: int = setting(
-        100, "Rows of metrics for each run; at most one for each rollout.", POSITIVE
-    )
+    num_logs: int = setting(100, "Rows of metrics for each run, at most one a rollout.", POSITIVE)
 
-    def with_room_to_evaluate(self, rollout_size: int) -> Self:
+    def with_room_to_evaluate(self, rollout_size: int) -> Budget:
         """This budget with a row of metrics for each evaluation, or an error if there is no room.
 
         Of `num_evals` and `num_logs`, one that is left at its default gives way.

@@ -70,7 +70,7 @@ def _train(problem: Problem, carry: Carry, clock: Clock) -> Carry:
         is_sound = jax.lax.cond(
             trees.all_finite(whole.metrics),
             lambda: True,
-            lambda: trees.all_finite(problem[0].weights(state.agent)),
+            lambda: trees.all_finite(problem[0].learned_parameters(state.agent)),
         )
         diverged_row = jnp.minimum(diverged_row, jnp.where(is_sound, INT32_MAX, row))
         pending = trees.select(is_whole, trees.zeros_like(pending), pending)
@@ -87,7 +87,7 @@ def _begin_evaluation(
     """The episodes, and whether the weights are finite. If they are not, nothing is played."""
     key = keys.make(state.seed, keys.Stream.EVALUATE, iteration)
     begun = evaluation.begin(*problem, key, episodes)
-    is_sound = trees.all_finite(problem[0].weights(state.agent))
+    is_sound = trees.all_finite(problem[0].learned_parameters(state.agent))
     return begun._replace(done=begun.done | ~is_sound), is_sound
 
 
@@ -148,7 +148,7 @@ def compile_programs(
     begin_one = functions.begin_evaluation
     if runs:
         axes = jax.tree.unflatten(signature.structure, [0 if s else None for s in swept])
-        functions = Programs(*(jax.vmap(function, (axes, 0, None)) for function in functions))
+        functions = Programs._make(jax.vmap(function, (axes, 0, None)) for function in functions)
     if signature.debugging == "jax_disable_jit":
         return functions
     sharding = jax.sharding.make_single_device_sharding(device)
@@ -159,7 +159,7 @@ def compile_programs(
     def prepare(function: Any, own: PyTree, shared: PyTree, donate: Any = ()) -> Callable[[], Any]:
         leaves = [placed(runs * s, leaf) for leaf, s in zip(signature.leaves, swept, strict=True)]
         problem = jax.tree.unflatten(signature.structure, leaves)
-        jitted = jax.jit(function, donate_argnums=donate, out_shardings=sharding)
+        jitted = jax.jit(function, donate_argnums=donate, out_shardings=sharding, keep_unused=True)
         traced = jitted.trace(problem, placed(runs, own), placed((), shared))
         return compile_later(traced, device)
 
@@ -189,5 +189,5 @@ def compile_programs(
     return Programs(*compiled)
 
 
-def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> jax.ShapeDtypeStruct:
+def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> Any:
     return jax.ShapeDtypeStruct(shape, dtype, sharding=sharding)

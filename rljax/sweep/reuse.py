@@ -45,7 +45,7 @@ def once(traced: Any, lowered: Any, device: Any, options: dict[str, Any]) -> Cal
 def _constants(jaxpr: Any) -> Iterator[Any]:
     """The arrays that a program has closed over. Its text holds only the smallest."""
     operands = [*(x for equation in jaxpr.eqns for x in equation.invars), *jaxpr.outvars]
-    literals = [x.val for x in operands if isinstance(x, core.Literal) and x.aval.shape]
+    literals = [x.val for x in operands if isinstance(x, core.Literal) and np.ndim(x.val)]
     yield from map(keys.as_numbers, [*jaxpr.consts, *literals])
     for inner in core.subjaxprs(jaxpr):
         yield from _constants(inner)

@@ -21,8 +21,6 @@ from rljax.sweep.options import Budget, Resources
 from rljax.sweep.results import Report, Result, RunResult
 from rljax.types import PyTree
 
-_FIRST_CHUNK_STEPS = 500
-
 
 class Runner:
     """A sweep in progress. Building one checks it, and neither compiles nor trains."""
@@ -34,6 +32,7 @@ class Runner:
         count = len(self._log_steps)
         evals = min(budget.num_evals, count)
         self._eval_rows = np.arange(1, evals + 1) * count // evals - 1
+        self._warm_ups = {getattr(variant.agent, "learning_starts", 0) for variant in grid.variants}
         with self._timing("compile"):
             self.groups = group_variants(grid.variants, self._log_steps, budget.eval_episodes)
         distinct = dict.fromkeys(self.groups.values())
@@ -71,7 +70,7 @@ class Runner:
 
         At either, the state is whole and can be saved.
         """
-        length = _FIRST_CHUNK_STEPS
+        length = pace.FIRST_STEPS
         while not self.done:
             if not self.steps:
                 self.load_wave()
@@ -80,6 +79,7 @@ class Runner:
             # A row is recorded only with its evaluation, so one that a signal cut short is redone.
             first_row = int(self.history.rows[self.wave].max())
             eval_row = self._eval_rows[np.searchsorted(self._eval_rows, first_row)]
+            length = pace.within_warm_up(length, self.steps, self._warm_ups)
             start, stop = self.steps, min(self.steps + length, int(self._log_steps[eval_row]))
             rows = slice(first_row, int(np.searchsorted(self._log_steps, stop, "right")))
             blocks, aim = self._live_blocks(), pace.chunk_seconds(len(self.blocks))

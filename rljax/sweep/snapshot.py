@@ -120,7 +120,7 @@ def _read(arrays: Arrays, prefix: str, like: PyTree, leading: tuple[int, ...] = 
             )
         # NumPy's format saves bfloat16 as plain bytes, hence the views.
         if isinstance(array, files.LargeArray):
-            array, pieces = jnp.zeros(shape, raw.dtype), array.pieces()
+            pieces, array = array.pieces(), jnp.zeros(shape, raw.dtype)
             for row, piece in pieces:
                 array = _write_rows(array, piece.view(raw.dtype), row).block_until_ready()
         else:

@@ -63,5 +63,6 @@ def test_settings_work_or_are_refused_by_the_name_of_one_that_was_changed(reques
         message is None
         or any(re.search(rf"\b{name.rstrip('_')}_?\b", message) for name in changes)
         or ("GB of memory" in message and any(map(is_huge, changes.values())))
-        or message == refusal(kind, {}, env)  # The agent does not fit the environment.
+        # The agent does not fit the environment, whatever was changed.
+        or (refusal(kind, {}, env) and re.search("actions|observations|states", message))
     ), message

@@ -20,7 +20,7 @@ from tests.helpers import (
     stop_after,
 )
 
-pytestmark = pytest.mark.usefixtures("unchanged_code")
+pytestmark = pytest.mark.usefixtures("shipped_compiling")
 
 TABULAR = {
     agents.QLearning: "Taxi",

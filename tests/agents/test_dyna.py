@@ -73,13 +73,6 @@ class Scatter(rljax.envs.TimedEnvironment):
         return jax.random.randint(key, (), 0, self.reach, jnp.int32), 1.0 * world, False
 
 
-def test_more_outcomes_than_the_table_keeps_by_default_are_refused():
-    with refused("an action of Scatter has at least 40 outcomes, and DynaQ keeps 32"):
-        rljax.train(DynaQ(), Scatter(), 10)
-    DynaQ().check(Scatter(reach=32))
-    DynaQ(max_outcomes=40).check(Scatter())
-
-
 def test_sweeping_knows_every_pair_that_leads_to_a_state_however_often_outcomes_are_replaced():
     agent, env = PrioritizedSweeping(max_outcomes=2, forgetting=1.0, epsilon_end=1), Scatter()
 

@@ -57,8 +57,8 @@ def episodes_of(agent, env, steps=200):
 
     class Recording(type(agent)):
         def learn(self, key, context, state, step):
-            state, metrics = super().learn(key, context, state, step)
-            return state, metrics | {name: getattr(step, name) for name in names}
+            state, _ = super().learn(key, context, state, step)
+            return state, {name: getattr(step, name) for name in names}
 
     def one_step(state, _):
         state, totals = rljax.advance(recording, env, state, 1)

@@ -131,7 +131,7 @@ def test_a_saved_policy_keeps_its_normaliser_and_evaluation_leaves_it_be(tmp_pat
     (run,) = rljax.train(agent, "Probe/Counter", 1200, **options).runs
     (loaded,) = rljax.train(agent, "Probe/Counter", 1200, resume=True, **options).runs
     jax.tree.map(np.testing.assert_array_equal, run.params, loaded.params)
-    count, mean, variance = loaded.params.observations  # Of 0, 1 and 2, in training alone.
+    count, mean, variance, *_ = loaded.params.observations  # Of 0, 1 and 2, in training alone.
     assert (count, mean, variance) == (1200, pytest.approx(1), pytest.approx(2 / 3))
 
     obs = np.float32([[0], [1], [2]])

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, policies
+from rljax import losses, policies, trees
 from rljax.agents.exploration import EpsilonGreedy
 from rljax.agents.step_size import Annealed
 from rljax.arrays import put, take
@@ -218,7 +218,7 @@ def nan_if_invalid(space: Space, steps: Transition, x: Array) -> Array:
     if not isinstance(space, Box):
         return x
     is_valid = kinds.is_valid(space, steps.obs) & kinds.is_valid(space, steps.next_obs)
-    return jnp.where(is_valid.all(), x, jnp.nan)
+    return trees.nan_unless(is_valid.all(), x)
 
 
 def td_metrics(error: Array) -> Metrics:

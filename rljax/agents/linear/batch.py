@@ -127,7 +127,7 @@ class LSPI(BatchControl, _Ridged):
 
         params = jax.lax.fori_loop(0, self.num_iterations, evaluate_greedy, state.params)
         # A run that has diverged must not seem sound again once the batch has dropped the cause.
-        params = jnp.where(trees.all_finite(state.params), params, jnp.nan)
+        params = trees.nan_unless(trees.all_finite(state.params), params)
         q_tm1 = self.q_values(env, params, steps.obs)
         errors = losses.q_learning(q_tm1, steps.action, steps.reward, discount, next_values(params))
         return LinearState(params, replay), {

@@ -119,7 +119,7 @@ def _predict(regressor: str | Regressor, num_actions: int, data: Any, inputs: An
     values = np.full((*batch, num_actions), np.nan, np.float32)
     for run in np.ndindex(runs):
         own = Dataset._make(np.broadcast_to(x, runs + x.shape[len(runs) :])[run] for x in data)
-        if np.isnan(own.targets[0]):
+        if np.isnan(np.asarray(own.targets)[0]):
             continue
         served = tuple(i if size > 1 else slice(None) for i, size in zip(run, runs, strict=True))
         rows = inputs[served].reshape(-1, inputs.shape[-1])

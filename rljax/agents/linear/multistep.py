@@ -44,7 +44,7 @@ class _Waiting(Incremental):
                 params,
                 residue,
                 visits,
-                sums.add(*loss, losses.l2_loss(error)),
+                sums.add(loss[0], loss[1], losses.l2_loss(error)),
                 steps_left - is_real,
             )
 

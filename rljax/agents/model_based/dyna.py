@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import keys, planning, policies, trees
+from rljax import keys, planning, policies
 from rljax.agents.linear.base import Control, Incremental, LinearState
 from rljax.arrays import for_each, put, take
 from rljax.errors import InputError
@@ -16,30 +16,9 @@ from rljax.planning import Agenda, TableModel, backups
 from rljax.planning.table import MOST_STATES
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.spaces import Discrete
-from rljax.types import Context, Environment, Metrics, PyTree, Step, Transition
+from rljax.types import Context, Environment, Metrics, Step, Transition
 
 _ASSUMED_OUTCOMES = 32
-_TRIAL_STEPS, _TRIAL_DRAWS = 1000, 256
-
-
-@jax.jit
-def _outcomes_seen(env: Environment) -> Array:
-    """The most outcomes that one action shows when each step of a random walk is drawn often."""
-
-    def walk(carry: tuple[PyTree, Array], key: Array) -> tuple[tuple[PyTree, Array], Array]:
-        state, obs = carry
-        act_key, step_key, reset_key = jax.random.split(key, 3)
-        unknown = jnp.zeros(env.action_space.size)
-        action = policies.epsilon_greedy(act_key, unknown, 1.0, env.action_mask(obs))
-        draws = jax.random.split(step_key, _TRIAL_DRAWS)
-        states, steps = jax.vmap(env.step, (0, None, None))(draws, state, action)
-        outcomes = jnp.sort(2 * steps.obs + steps.terminated)
-        onward = jax.tree.map(lambda x: x[0], (states, steps.obs))
-        carry = trees.select(steps.done[0], env.reset(reset_key), onward)
-        return carry, 1 + jnp.count_nonzero(jnp.diff(outcomes))
-
-    key = jax.random.key(0)
-    return jax.lax.scan(walk, env.reset(key), jax.random.split(key, _TRIAL_STEPS))[1].max()
 
 
 class _Planning(Control, Incremental):
@@ -66,12 +45,6 @@ class _Planning(Control, Incremental):
         if space.n > MOST_STATES:
             raise InputError(f"{name} takes at most {MOST_STATES:,} states, not {space.n:,}")
         super().check(env)
-        is_assumed = self.max_outcomes is None and getattr(env, "table", None) is None
-        if is_assumed and env.can_branch and (seen := int(_outcomes_seen(env))) > _ASSUMED_OUTCOMES:
-            raise InputError(
-                f"an action of {type(env).__name__} has at least {seen} outcomes, and {name} keeps "
-                f"{_ASSUMED_OUTCOMES}; raise max_outcomes ({2 * space.n:,} would hold any)"
-            )
 
     def empty_model(self, env: Environment) -> TableModel:
         """Of the environment, it knows only the sizes and which actions are allowed."""

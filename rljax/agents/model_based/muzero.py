@@ -128,7 +128,8 @@ class MuZero(AlphaZero):
             outcomes = model.outcomes(optax.scale_gradient(latent, 0.5), action)
             after = jnp.broadcast_to(after[:, None], outcomes.latent.shape)
             gaps = losses.consistency_loss(outcomes.latent, after)
-            happened, gap = _weighted(nn.one_hot(gaps.argmin(1), count), (outcomes, gaps))
+            nearest = nn.one_hot(gaps.argmin(1), count, dtype=gaps.dtype)
+            happened, gap = _weighted(nearest, (outcomes, gaps))
             return happened.latent, (happened, gap + _PULL_ON_ALL * (gaps.mean(1) - gap))
 
         first = self.represent(env, params, window.obs[0])

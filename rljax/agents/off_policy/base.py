@@ -114,7 +114,7 @@ class OffPolicy(MultiStep, Neural):
         learners = Learners(actor, critics, tuple(critic.params for critic in critics))
         return State(learners, Experience.empty(env, self.buffer_size, self.num_envs, self.n_step))
 
-    def weights(self, state: State) -> PyTree:
+    def learned_parameters(self, state: State) -> PyTree:
         """The critics count too. A ReLU can keep their NaN from ever reaching the actor."""
         return state.params, [critic.params for critic in state.learners.critics]
 

@@ -16,7 +16,9 @@ def origin(name: str, source: Any, options: Mapping[str, Any], sample: Any) -> O
     title = (
         f"<{core.spec.id if core.spec else type(core).__name__}>" if name == "<lambda>" else name
     )
-    sources = {type(x).__name__: type(x) for x in layers if user_code.is_users(type(x))}
+    sources: dict[str, Any] = {
+        type(x).__name__: type(x) for x in layers if user_code.is_users(type(x))
+    }
     if hasattr(source, "unwrapped") and not callable(source):
         sources["wrappers"] = [type(layer).__name__ for layer in layers]
         for layer in _layers(source):
