@@ -81,7 +81,7 @@ class Ensemble:
         """The actions that the most particles allow, `[A]`, at their observations or a real one."""
         space = self.observation_space
         obs = jnp.reshape(obs, (-1, *space.shape))
-        obs = obs if jnp.issubdtype(space.dtype, jnp.floating) else obs.round()
+        obs = obs if jnp.issubdtype(space.dtype, jnp.floating) else jnp.float32(obs).round()
         if (masks := jax.vmap(self.rule)(obs.astype(space.dtype))) is None:
             return None
         votes = masks.sum(0)

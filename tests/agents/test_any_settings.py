@@ -4,7 +4,7 @@ import re
 
 import jax
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import rljax
@@ -29,7 +29,7 @@ def requests(draw):
     kind = draw(st.sampled_from(AGENTS))
     fields = {name: field for name, field in settings_of(kind).items() if field.kind}
     changes = {}
-    for name in draw(st.sets(st.sampled_from(sorted(fields)), min_size=1, max_size=4)):
+    for name in draw(st.lists(st.sampled_from(sorted(fields)), min_size=1, max_size=4)):
         field = fields[name]
         values = [*(field.choices or VALUES[field.kind]), *[None] * field.optional]
         changes[name] = draw(st.sampled_from(values))
@@ -56,6 +56,7 @@ def is_huge(value):
 
 @settings(max_examples=60)
 @given(requests())
+@example((rljax.agents.PETS, {}, "MinAtar/Breakout"))
 def test_settings_work_or_are_refused_by_the_name_of_one_that_was_changed(request_):
     kind, changes, env = request_
     message = refusal(kind, changes, env)
