@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from typing import Any, Self
 
 from rljax.errors import InputError, import_extra
@@ -31,7 +32,11 @@ class TensorBoard:
                 name = re.sub(r"[^\w.=,+-]+", "_", variant_label(identity).replace(" ", ""))
                 # After resuming, this hides the steps that are about to come again.
                 self._writers[run] = self._library.SummaryWriter(
-                    str(self._folder / f"{run}_{name[:150]}"), purge_step=step, flush_secs=5
+                    str(self._folder / f"{run}_{name[:150]}"),
+                    purge_step=step,
+                    flush_secs=5,
+                    # Its own name for the file repeats within a second, and would overwrite.
+                    filename_suffix=f".{time.time_ns()}",
                 )
             for name, value in row.items():
                 self._writers[run].add_scalar(name, value, step)
