@@ -44,7 +44,8 @@ def test_commands_run_in_order_and_draw(script, monkeypatch, tmp_path, request):
         if not module.endswith("figures"):
             request.getfixturevalue("rough_compiling")
         if not module.endswith(("compare", "play")):
-            flags += ["--num_seeds=2", *["--total_steps=2000"] * (not module.endswith("figures"))]
+            brief = "--total_steps=2000", "--num_evals=1", "--eval_episodes=4"
+            flags += ["--num_seeds=2", *brief * (not module.endswith("figures"))]
         monkeypatch.setattr(sys, "argv", [module or file, *flags])
         if file:
             runpy.run_path(str(ROOT / file), run_name="__main__")
