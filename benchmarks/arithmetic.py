@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 import rljax
-from rljax.sweep.compiler import compile_later
+from rljax._xla.compiler import compile_later
 
 _ARRAY = re.compile(r"%(\S+) = \w+\[([\d,]*)\]")
 _PRODUCT = re.compile(r" dot\(%([^,]+), .*lhs_contracting_dims=\{([\d,]*)\}")

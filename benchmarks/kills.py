@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.commands import print_row, script
-from rljax import files
+from rljax.system import files
 
 COMMANDS = [
     "tabular --env=Taxi --algorithm=sarsa_lambda --total_steps=1e6",

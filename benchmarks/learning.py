@@ -12,8 +12,9 @@ import numpy as np
 
 from benchmarks.commands import run_script, short
 from benchmarks.rows import PUBLISHED, SECTIONS, Row
-from rljax import files, stats
-from rljax.comparison.tables import spell
+from rljax import stats
+from rljax.reporting.comparison.tables import spell
+from rljax.system import files
 
 FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"

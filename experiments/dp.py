@@ -1,12 +1,12 @@
 """Solves a finite MDP by dynamic programming: python -m experiments.dp --env=Rooms."""
 
 import rljax
-from rljax.agents import dp
+from rljax.mdp import solvers
 
 ALGORITHMS = {
-    "value_iteration": dp.ValueIteration,
-    "policy_iteration": dp.PolicyIteration,
-    "policy_evaluation": dp.PolicyEvaluation,
+    "value_iteration": solvers.ValueIteration,
+    "policy_iteration": solvers.PolicyIteration,
+    "policy_evaluation": solvers.PolicyEvaluation,
 }
 
 # The discounts with which these problems are posed.

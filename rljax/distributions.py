@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, policies
+from rljax import keys, losses
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _WIDEST_LOG_STD = 15.0
@@ -24,7 +24,7 @@ class Categorical(NamedTuple):
 
     def sample(self, key: Array) -> Array:
         """Draws actions, `[...]`."""
-        return policies.draw(key, jnp.exp(losses.log_probabilities(jnp.float32(self.logits))))
+        return keys.draw(key, jnp.exp(losses.log_probabilities(jnp.float32(self.logits))))
 
     def mode(self) -> Array:
         """The likeliest actions, `[...]`."""

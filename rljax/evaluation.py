@@ -9,17 +9,19 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import loop, trees
-from rljax.settings import INT32_MAX
-from rljax.types import Agent, Context, Environment, PyTree
+from rljax.settings import INT32_MAX, at_step
+from rljax.types import Actor, Context, Environment, PyTree
 
 
 def context_for(env: Environment, env_state: PyTree = None) -> Context:
-    """What an agent is told when it is not training."""
-    return Context(env, jnp.int32(1), jnp.int32(1), training=False, env_state=env_state)
+    """What an agent is told when it is not training. Every schedule has reached its end."""
+    return Context(
+        env, jnp.int32(INT32_MAX), jnp.int32(INT32_MAX), training=False, env_state=env_state
+    )
 
 
 def act(
-    agent: Agent,
+    agent: Actor,
     env: Environment,
     params: PyTree,
     key: Array,
@@ -29,6 +31,7 @@ def act(
 ) -> tuple[Array, PyTree]:
     """The action at one observation, and the memory for the next call."""
     context = context_for(env, env_state)
+    agent = at_step(agent, context.steps)
     memory = agent.initial_memory(context) if memory is None else memory
     return agent.act(key, context, params, memory, jnp.asarray(obs, env.observation_space.dtype))
 
@@ -47,12 +50,12 @@ class Evaluation(NamedTuple):
         return self.playing.length[0]
 
 
-def evaluate(agent: Agent, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
+def evaluate(agent: Actor, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
     """Plays whole episodes side by side, and returns their undiscounted returns, `[episodes]`."""
     return play(agent, env, params, begin(agent, env, key, episodes), INT32_MAX).returns
 
 
-def begin(agent: Agent, env: Environment, key: Array, episodes: int) -> Evaluation:
+def begin(agent: Actor, env: Environment, key: Array, episodes: int) -> Evaluation:
     """Starts the episodes."""
     reset_key, play_key = jax.random.split(key)
     reset = functools.partial(loop.begin_episode, agent, context_for(env))
@@ -61,7 +64,7 @@ def begin(agent: Agent, env: Environment, key: Array, episodes: int) -> Evaluati
 
 
 def play(
-    agent: Agent, env: Environment, params: PyTree, evaluation: Evaluation, until: ArrayLike
+    agent: Actor, env: Environment, params: PyTree, evaluation: Evaluation, until: ArrayLike
 ) -> Evaluation:
     """Plays on until every episode is over, or has had `until` steps."""
     take_step = functools.partial(loop.take_step, agent, context_for(env), params)

@@ -14,11 +14,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import keys, sums, tracing, trees
+from rljax import keys, trees
+from rljax._xla import tracing
+from rljax._xla.arrays import is_key
 from rljax.errors import InputError
 from rljax.keys import Stream
-from rljax.settings import INT32_MAX
-from rljax.types import Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
+from rljax.parts import sums
+from rljax.settings import INT32_MAX, at_step, traceable
+from rljax.types import Actor, Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
 
 
 class Episode(NamedTuple):
@@ -69,21 +72,22 @@ class Totals(NamedTuple):
         )
 
 
-def begin_episode(agent: Agent, context: Context, key: Array) -> Episode:
+def begin_episode(agent: Actor, context: Context, key: Array) -> Episode:
     """Resets one environment, and the agent's memory of it."""
     return _new_episode(agent, context, *context.env.reset(key))
 
 
-def _new_episode(agent: Agent, context: Context, env_state: PyTree, obs: Array) -> Episode:
-    zero = jnp.float32(0)
-    return Episode(env_state, obs, agent.initial_memory(context), zero, jnp.int32(0), zero)
+def _new_episode(agent: Actor, context: Context, env_state: PyTree, obs: Array) -> Episode:
+    zero, memory = jnp.float32(0), at_step(agent, context.steps).initial_memory(context)
+    return Episode(env_state, obs, memory, zero, jnp.int32(0), zero)
 
 
 def take_step(
-    agent: Agent, context: Context, params: PyTree, act_key: Array, env_key: Array, episode: Episode
+    agent: Actor, context: Context, params: PyTree, act_key: Array, env_key: Array, episode: Episode
 ) -> tuple[Episode, Transition]:
     """Acts once in one environment, without resetting it."""
     context = context.replace(env_state=episode.env_state)
+    agent = at_step(agent, context.steps)
     action, memory = agent.act(act_key, context, params, episode.memory, episode.obs)
     env_state, step = context.env.step(env_key, episode.env_state, action)
     length = episode.length + 1
@@ -99,7 +103,7 @@ def init(agent: Agent, env: Environment, seed: ArrayLike, total_steps: ArrayLike
     """Starts a run. `total_steps` sets the length of its schedules."""
     if not isinstance(total_steps, jax.core.Tracer) and not 0 < np.max(total_steps) <= INT32_MAX:
         raise InputError(f"total_steps must be from 1 to {INT32_MAX:,}, not {total_steps}")
-    return begin(agent, env, seed, total_steps, keys.is_key(shapes(agent, env)[0].seed))
+    return begin(agent, env, seed, total_steps, is_key(shapes(agent, env)[0].seed))
 
 
 def shapes(agent: Agent, env: Environment) -> tuple[LoopState, Totals]:
@@ -110,6 +114,7 @@ def shapes(agent: Agent, env: Environment) -> tuple[LoopState, Totals]:
         state = jax.eval_shape(start, agent, env, np.uint32(0), np.int32(1))
         return state, jax.eval_shape(zero_totals, agent, env, state)
 
+    agent = traceable(agent)
     return with_suitable_keys(trace)
 
 
@@ -134,7 +139,7 @@ def begin(
         seed=seed,
         iteration=jnp.int32(0),
         total_steps=total_steps,
-        agent=agent.init(keys.make(seed, Stream.AGENT_INIT), context),
+        agent=at_step(agent, context.steps).init(keys.make(seed, Stream.AGENT_INIT), context),
         episodes=trees.map_rows(functools.partial(begin_episode, agent, context), reset_keys),
     )
 
@@ -156,7 +161,7 @@ def advance(
     """
 
     def iterate(_: Array, carry: tuple[LoopState, Totals]) -> tuple[LoopState, Totals]:
-        state, new = _iterate(agent, env, carry[0])
+        state, new = _iterate(traceable(agent), env, carry[0])
         return state, carry[1].add(new)
 
     with tracing.afresh():
@@ -167,7 +172,7 @@ def advance(
 def zero_totals(agent: Agent, env: Environment, state: LoopState) -> Totals:
     """The sums over no iterations."""
     with tracing.afresh(), jax.disable_jit(False):
-        like = jax.eval_shape(_iterate, agent, env, state)[1]
+        like = jax.eval_shape(_iterate, traceable(agent), env, state)[1]
     residues = tuple(jax.tree.leaves((like.episode_return, like.metrics)))
     return trees.zeros_like(like._replace(residues=residues))
 
@@ -205,6 +210,7 @@ def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopStat
 
     key = keys.make(state.seed, Stream.UPDATE, state.iteration)
     context = Context(env, (state.iteration + 1) * stride, state.total_steps)
+    agent = at_step(agent, context.steps)
     learned, metrics = agent.update(key, context, state.agent, rollout)
     episodes = episodes._replace(memory=agent.revise_memory(learned, episodes.memory))
 

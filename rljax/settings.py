@@ -14,10 +14,11 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from rljax.errors import InputError, unknown
+from rljax.errors import InputError, call_user, unknown
 
 INT32_MAX = 2**31 - 1
 
@@ -44,6 +45,7 @@ def setting(
     *,
     static: bool = False,
     choices: Collection[str] | None = None,
+    if_scheduled: Mapping[str, float] | None = None,
 ) -> Any:
     """Declares a field of an agent or an environment.
 
@@ -54,8 +56,9 @@ def setting(
         static: Whether the value fixes a shape or picks a branch. Other fields are traced, so
             changing them never recompiles.
         choices: The strings that the field accepts.
+        if_scheduled: The values of the fields that a schedule in this one replaces.
     """
-    metadata = {"doc": doc, "within": within, "choices": choices}
+    metadata = {"doc": doc, "within": within, "choices": choices, "if_scheduled": if_scheduled}
     return struct.field(pytree_node=not static and not choices, default=default, metadata=metadata)
 
 
@@ -106,6 +109,8 @@ class Setting(NamedTuple):
     within: Range | None = None
     choices: Collection[str] | None = None
     takes_objects: bool = False  # Whether Python may pass an object in place of a name.
+    takes_schedules: bool = False  # Whether it may be a function of the steps so far.
+    if_scheduled: Mapping[str, float] | None = None
 
     def parse(self, text: str) -> Any:
         """Reads the value from command-line text."""
@@ -122,6 +127,9 @@ class Setting(NamedTuple):
         """Returns `value` as this field's own type, or raises `InputError`."""
         if self.kind is None or (value is None and self.optional) or _is_traced(value):
             return value
+        if self.takes_schedules and callable(value):
+            self._clean_number(call_user(f"{self.name}'s schedule", value, np.int32(0)))
+            return _as_pytree(value)
         if self.kind is tuple:
             if not isinstance(value, tuple | list):
                 raise self._mistyped(value)
@@ -194,12 +202,15 @@ def _settings_of_class(cls: type) -> dict[str, Setting]:
     for field in own_fields(cls):
         members = _members(hints[field.name])
         kinds = (tuple if member == tuple[int, ...] else member for member in members)
+        is_traced = field.metadata.get("pytree_node", True)
         described[field.name] = Setting(
             name=field.name,
             default=field.default,
             kind=next((kind for kind in kinds if kind in _PARSERS), None),
             optional=type(None) in members,
             takes_objects=bool({*members} - {str, type(None)}),
+            takes_schedules=float in members and is_traced and hasattr(cls, "act"),
+            if_scheduled=field.metadata.get("if_scheduled"),
             doc=field.metadata.get("doc", ""),
             within=field.metadata.get("within"),
             choices=field.metadata.get("choices"),
@@ -234,3 +245,28 @@ def cleaned[T](owner: T, **changes: Any) -> T:
 def build[T](cls: type[T], values: Mapping[str, Any]) -> T:
     """Makes a checked dataclass from those of `values` that are its fields."""
     return cleaned(cls(**{name: values[name] for name in settings_of(cls) if name in values}))
+
+
+def schedules_of(owner: Any) -> dict[str, Setting]:
+    """The fields that hold a schedule in place of a number."""
+    held = [field.name for field in own_fields(owner) if callable(getattr(owner, field.name))]
+    return {name: x for name in held if (x := settings_of(owner)[name]).takes_schedules}
+
+
+def traceable[T: Configurable](owner: T) -> T:
+    """Makes each schedule a pytree, so that its owner can be an argument of `jit`."""
+    changes = {name: _as_pytree(getattr(owner, name)) for name in schedules_of(owner)}
+    return owner.replace(**changes) if changes else owner
+
+
+def at_step[T: Configurable](owner: T, steps: Any) -> T:
+    """Replaces each schedule by its value after so many environment steps."""
+    changes: dict[str, Any] = {}
+    for name, field in schedules_of(owner).items():
+        changes |= {name: jnp.float32(getattr(owner, name)(steps)), **(field.if_scheduled or {})}
+    return owner.replace(**changes) if changes else owner
+
+
+def _as_pytree(schedule: Callable[..., Any]) -> Callable[..., Any]:
+    is_one = isinstance(schedule, jax.tree_util.Partial)
+    return schedule if is_one else jax.tree_util.Partial(schedule)

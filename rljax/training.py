@@ -10,18 +10,21 @@ from typing import Any
 
 import jax
 
-from rljax import envs, signals
+from rljax import envs
 from rljax.errors import InputError
-from rljax.files import user_path
-from rljax.io import config, plots
-from rljax.io.folder import RunFolder, holds_run
+from rljax.reporting import plots
+from rljax.reporting.results import write_results
+from rljax.running import cluster, config, solving
+from rljax.running.folder import METRICS, RunFolder, check, claimed, holds_run, logger
+from rljax.running.sweep.grid import Grid
+from rljax.running.sweep.layout import count_cores
+from rljax.running.sweep.options import Budget, Resources
+from rljax.running.sweep.results import Report, Result
+from rljax.running.sweep.runner import Runner
+from rljax.running.tables import to_csv
 from rljax.settings import cleaned
-from rljax.sweep import team
-from rljax.sweep.grid import Grid
-from rljax.sweep.layout import count_cores
-from rljax.sweep.options import Budget, Resources
-from rljax.sweep.results import Report, Result
-from rljax.sweep.runner import Runner
+from rljax.system import files, signals
+from rljax.system.files import user_path
 from rljax.types import Agent, Environment
 
 
@@ -74,7 +77,7 @@ def train(
     Raises:
         InputError: If a setting or the run folder cannot be used.
     """
-    with team.failing_together():
+    with cluster.failing_together():
         if resume and out is None:
             raise InputError("resume needs the run folder: pass out")
         if allow_code_changes and not resume:
@@ -86,21 +89,46 @@ def train(
         if presets is None and resume and holds_run(out):
             presets = []  # Its agent must be as it was saved, unused settings and all.
         grid = Grid(agent, env, seeds, sweep or {}, presets)
+        if not isinstance(agent, Agent):
+            raise InputError(f"{type(agent).__name__} does not learn, so it cannot be trained")
         budget = fitted_budget(budget, grid, out if resume else None)
         if jax.process_count() > 1:
             settings = config.settings(grid, budget, with_code=not allow_code_changes)
             _require_agreement(settings | dataclasses.asdict(resources))
         code = {} if out is None else config.code_of(grid)
         runner = Runner(grid, budget, resources)
-        notify = callback if callback and team.is_leader() else lambda _: None
+        notify = callback if callback and cluster.is_leader() else lambda _: None
         with contextlib.closing(grid.env):
-            if (path := team.from_leader(None if out is None else str(user_path(out)))) is not None:
+            if (
+                path := cluster.from_leader(None if out is None else str(user_path(out)))
+            ) is not None:
                 env_name = env_name or config.name_env(grid.env)
                 folder = RunFolder(Path(path), runner, env_name, code, allow_code_changes)
                 return _train_into(folder, runner, resume, notify)
             for report in filter(None, runner.chunks()):
                 notify(report)
             return runner.result()
+
+
+def solve_into(
+    out: Path, grid: Grid, budget: Budget, env_name: str, resume: bool, allow_code_changes: bool
+) -> Result:
+    """Runs dynamic programming, and writes its run folder.
+
+    Nothing is written unless all converge, so there is no checkpoint, and resuming solves anew.
+    """
+    if jax.process_count() > 1:
+        raise InputError("dynamic programming runs in one process")
+    wanted = config.settings(grid, budget, with_code=not allow_code_changes)
+    check(out, wanted, resume)
+    if resume:
+        logger.info("Dynamic programming has no checkpoint, so it begins afresh.")
+    result = solving.solve(grid, budget)
+    with claimed(out, wanted, resume):
+        files.write_json(out / config.FILE_NAME, config.build(grid, budget, env_name))
+        files.write_bytes(out / METRICS, to_csv(result.metrics, header=True))
+        write_results(out, result, env_name, plots.residual_curves)
+    return result
 
 
 def fitted_budget(budget: Budget, grid: Grid, resumed: str | os.PathLike[str] | None) -> Budget:
@@ -113,7 +141,7 @@ def fitted_budget(budget: Budget, grid: Grid, resumed: str | os.PathLike[str] | 
 
 
 def _require_agreement(settings: config.Config) -> None:
-    first, *others = map(json.loads, team.exchange(json.dumps(settings)))
+    first, *others = map(json.loads, cluster.exchange(json.dumps(settings)))
     for number, other in enumerate(others, 1):
         if changes := config.differences(first, other):
             raise InputError(f"process {number} has other settings than process 0: {changes[0]}")
@@ -132,11 +160,13 @@ def _train_into(
             if report:
                 with _saving_on_failure(folder):
                     callback(report)
-            if stops := max(team.exchange(received[:1])):
+            if stops := max(cluster.exchange(received[:1])):
                 received += stops  # So that every process ends alike.
                 break
         result = runner.result()
-        folder.close(result)
+        folder.save()
+        if cluster.is_leader():
+            write_results(folder.path, result, folder.env_name, plots.learning_curves)
     return result
 
 
@@ -148,5 +178,5 @@ def _saving_on_failure(folder: RunFolder) -> Iterator[None]:
         yield
         has_failed = False
     finally:
-        if any(team.exchange(has_failed)):
+        if any(cluster.exchange(has_failed)):
             folder.save()

@@ -7,6 +7,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from rljax._xla import arrays
+
+# `x[i]`, `x.at[i].set(y)` and a loop of traced length, none of which copies a large table.
+take, put, for_each = arrays.take, arrays.put, arrays.for_each
+
 
 def select[T](condition: jax.Array, if_true: T, if_false: T) -> T:
     """Picks one of two pytrees by a scalar condition."""
@@ -46,7 +51,7 @@ def _length(tree: Any) -> int:
 
 def _apart(x: Any) -> Any:
     # XLA can miscompile a shifted in-place update that is next to a reshape (xla#49176).
-    return jax.lax.optimization_barrier(x) if jnp.size(x) > 1 else x
+    return arrays.kept_apart(x) if jnp.size(x) > 1 else x
 
 
 def only_row[T](tree: T) -> T:

@@ -8,7 +8,7 @@ from flax import struct
 
 from rljax import trees
 from rljax.errors import InputError
-from rljax.settings import POSITIVE, Configurable, setting
+from rljax.settings import POSITIVE, Configurable, schedules_of, setting
 from rljax.spaces import Discrete, Space
 
 type PyTree = Any
@@ -124,8 +124,37 @@ class AgentState(Protocol):
         """All that `act` reads. It is the part that a finished run keeps."""
 
 
-class Agent(Configurable):
-    """A frozen pytree of hyperparameters, with pure `init`, `act` and `update`."""
+class Actor(Configurable):
+    """A frozen pytree of hyperparameters that can act on given parameters."""
+
+    def check(self, env: Environment) -> None:
+        """Raises `InputError` if the settings contradict each other or do not fit `env`."""
+
+    def unused_settings(self) -> dict[str, str]:
+        """The fields that have no effect as the others stand, each with what it would need."""
+        return {
+            replaced: f"a number for {name}"
+            for name, field in schedules_of(self).items()
+            for replaced in field.if_scheduled or ()
+        }
+
+    def initial_memory(self, context: Context) -> PyTree:
+        """Returns what `act` remembers in one environment when an episode starts."""
+        return None
+
+    def act(
+        self, key: jax.Array, context: Context, params: PyTree, memory: PyTree, obs: jax.Array
+    ) -> tuple[jax.Array, PyTree]:
+        """Returns the action for one observation, and the memory for the next call."""
+        raise NotImplementedError
+
+    def q_table(self, env: Environment, params: PyTree) -> jax.Array | None:
+        """The values of every state, `[S, A]`, if the run folder should hold them as q.npy."""
+        return None
+
+
+class Agent(Actor):
+    """An actor that learns, with pure `init`, `act` and `update`."""
 
     # The shape of a rollout. An agent that lets users choose redeclares these as settings.
     num_envs = 1
@@ -136,25 +165,8 @@ class Agent(Configurable):
         """Environment steps in one rollout, summed over the parallel environments."""
         return self.num_envs * self.rollout_length
 
-    def check(self, env: Environment) -> None:
-        """Raises `InputError` if the settings contradict each other or do not fit `env`."""
-
-    def unused_settings(self) -> dict[str, str]:
-        """The fields that have no effect as the others stand, each with what it would need."""
-        return {}
-
     def init(self, key: jax.Array, context: Context) -> AgentState:
         """Returns the state before any experience."""
-        raise NotImplementedError
-
-    def initial_memory(self, context: Context) -> PyTree:
-        """Returns what `act` remembers in one environment when an episode starts."""
-        return None
-
-    def act(
-        self, key: jax.Array, context: Context, params: PyTree, memory: PyTree, obs: jax.Array
-    ) -> tuple[jax.Array, PyTree]:
-        """Returns the action for one observation, and the memory for the next call."""
         raise NotImplementedError
 
     def update(
@@ -178,12 +190,8 @@ class Agent(Configurable):
         """Lets an update change the memory, `[env, ...]`, that the next `act` receives."""
         return memory
 
-    def q_table(self, env: Environment, params: PyTree) -> jax.Array | None:
-        """The values of every state, `[S, A]`, if the run folder should hold them as q.npy."""
-        return None
 
-
-def count_actions(agent: Agent, env: Environment) -> int:
+def count_actions(agent: Actor, env: Environment) -> int:
     """The number of actions, for an agent that needs them to be discrete."""
     space = env.action_space
     if not isinstance(space, Discrete):

@@ -31,7 +31,7 @@ def pytest_configure(config):
 @pytest.fixture
 def rough_compiling(monkeypatch):
     """Compiles faster, for tests that train many agents for a moment each."""
-    from rljax.sweep import compiler
+    from rljax._xla import compiler
 
     monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 0)
 
@@ -39,7 +39,7 @@ def rough_compiling(monkeypatch):
 @pytest.fixture
 def shipped_compiling(monkeypatch):
     """Compiles at XLA's default level, as users do."""
-    from rljax.sweep import compiler
+    from rljax._xla import compiler
 
     monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 3)
 
@@ -47,7 +47,7 @@ def shipped_compiling(monkeypatch):
 @pytest.fixture(autouse=True)
 def unchanged_code(monkeypatch):
     """Saves tracing again in each sweep. A file whose tests edit code overrides this fixture."""
-    from rljax import tracing
+    from rljax._xla import tracing
 
     monkeypatch.setattr(tracing, "new_revision", lambda: -1)
 

@@ -9,10 +9,11 @@ import optax
 import pytest
 
 import rljax
-from rljax.describe import label
-from rljax.io import config, plots
-from rljax.sweep.grid import Grid
-from rljax.sweep.options import Budget
+from rljax.reporting import plots
+from rljax.running import config
+from rljax.running.describe import label
+from rljax.running.sweep.grid import Grid
+from rljax.running.sweep.options import Budget
 from tests.helpers import SMALL_DQN, Coin, contents, refused
 
 CORRIDOR = """\

@@ -13,9 +13,9 @@ from rljax.agents import DQN, QLearning
 from rljax.cli.family import Family
 from rljax.cli.flags import Flags
 from rljax.cli.request import resolve
-from rljax.io import plots
+from rljax.reporting import plots
+from rljax.running.sweep.grid import Grid
 from rljax.settings import settings_of
-from rljax.sweep.grid import Grid
 from tests.helpers import Coin, StopError, assert_same_runs, contents, refused, stop_after
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import rljax
 from rljax.cli import compare as command
-from rljax.comparison import pictures
+from rljax.reporting.comparison import pictures
 from tests.helpers import refused
 
 

@@ -1,6 +1,6 @@
 import optax
 
-from rljax.describe import describe
+from rljax.running.describe import describe
 
 
 def test_functions_are_described_alike_only_if_they_compute_alike():

@@ -13,7 +13,7 @@ import jax
 import pytest
 
 import rljax
-from rljax.sweep import team
+from rljax.running import cluster
 from tests.helpers import Coin, assert_same_results, contents, refused
 
 SCRIPT = """
@@ -133,7 +133,7 @@ def test_processes_with_other_settings_are_refused(monkeypatch):
         return [text, json.dumps(json.loads(text) | {"seeds": [1]})]
 
     monkeypatch.setattr(jax, "process_count", lambda: 2)
-    monkeypatch.setattr(team, "exchange", exchange)
+    monkeypatch.setattr(cluster, "exchange", exchange)
     with refused("process 1 has other settings than process 0: seeds was [0], and is now [1]"):
         rljax.train(Coin(), "CartPole", 10)
 

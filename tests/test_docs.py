@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rljax.io import plots
+from rljax.reporting import plots
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}

@@ -13,7 +13,7 @@ import pytest
 
 import rljax
 from benchmarks import kills
-from rljax import files, memory
+from rljax.system import files, ram
 from tests.helpers import (
     Coin,
     StopError,
@@ -161,9 +161,9 @@ def test_a_job_s_memory_limit_counts_and_not_the_machine_s(tmp_path, monkeypatch
     (tmp_path / "job/task").mkdir(parents=True)
     (tmp_path / "job/task/memory.max").write_text("max\n")
     (tmp_path / "job/memory.max").write_text("1000\n")
-    monkeypatch.setattr(memory, "_OWN_GROUP", tmp_path / "own")
-    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
-    assert memory.of_host() == 1000
+    monkeypatch.setattr(ram, "_OWN_GROUP", tmp_path / "own")
+    monkeypatch.setattr(ram, "_GROUPS", tmp_path)
+    assert ram.of_host() == 1000
 
 
 def test_scratch_space_that_cannot_fit_is_refused(rough_compiling):
@@ -181,7 +181,7 @@ def test_scratch_space_that_cannot_fit_is_refused(rough_compiling):
 def test_memory_that_is_in_use_or_needed_for_compiling_does_not_count_as_room(monkeypatch):
     machine = psutil.virtual_memory()._replace(total=16 * 10**9, available=9 * 10**9)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
-    monkeypatch.setattr(memory, "_OWN_GROUP", Path("/no/such/file"))
+    monkeypatch.setattr(ram, "_OWN_GROUP", Path("/no/such/file"))
     with refused("one run needs 8.4 GB of memory, and there is 8 GB"):
         rljax.train(rljax.agents.DQN(buffer_size=2 * 10**8), "CartPole-v1", 10)
 
@@ -208,8 +208,8 @@ def test_a_large_state_is_restored_in_pieces_and_its_damage_is_found(tmp_path, m
 
 def test_our_own_cache_of_programs_is_bounded(tmp_path):
     program = """
-import jax, rljax.process
-rljax.process._CACHE_BYTES = 10_000
+import jax, rljax.running.process
+rljax.running.process._CACHE_BYTES = 10_000
 rljax.tune_process()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 for power in range(2, 12):

@@ -10,8 +10,8 @@ import jax
 import pytest
 
 import rljax
-from rljax import signals
-from rljax.sweep import block
+from rljax.running.sweep import block
+from rljax.system import signals
 from tests.helpers import Coin, StopError, assert_same_results, stop_after
 
 
@@ -47,7 +47,7 @@ def test_an_evaluation_that_a_signal_cuts_short_is_made_on_resuming(tmp_path, mo
 
 ENDLESS = """
 import sys, rljax
-from rljax.sweep import block
+from rljax.running.sweep import block
 evaluate = block.Block.evaluate
 block.Block.evaluate = lambda *args: print("evaluating", flush=True) or evaluate(*args)
 rljax.cli.main(rljax.agents.QLearning, env="Taxi")

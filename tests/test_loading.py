@@ -11,7 +11,7 @@ from PIL import Image
 import rljax
 from experiments import dp
 from rljax.cli import play
-from rljax.io.folder import RunFolder
+from rljax.running.folder import RunFolder
 from tests.helpers import SMALL_DQN, Coin, StopError, assert_same_results, refused, stop_after
 
 pytestmark = pytest.mark.usefixtures("rough_compiling")

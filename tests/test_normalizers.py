@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rljax.normalizers import Moments, RewardScale
+from rljax.parts.normalizers import Moments, RewardScale
 
 add = jax.jit(Moments.add)
 

@@ -6,7 +6,7 @@ import numpy as np
 import optax
 import pytest
 
-from rljax import optimizers
+from rljax.parts import optimizers
 
 SHAPES = {
     "short and long": {

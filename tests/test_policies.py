@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rljax import policies
+from rljax.parts import policies
 
 CASES = [
     ([1, 3, 2, 0], 0.0, None, [0, 1, 0, 0]),

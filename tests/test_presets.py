@@ -7,8 +7,8 @@ from benchmarks import learning, rows
 from experiments import dp
 from rljax.cli.family import Family
 from rljax.cli.request import resolve
+from rljax.running.sweep.options import Budget
 from rljax.settings import settings_of
-from rljax.sweep.options import Budget
 
 
 @pytest.mark.parametrize("name", ["REINFORCE", "A2C", "PPO", "DDPG", "TD3", "SAC"])

@@ -13,7 +13,8 @@ import rljax
 from experiments import dp
 from rljax.cli.family import Family
 from rljax.cli.request import resolve
-from rljax.io import config, plots
+from rljax.reporting import plots
+from rljax.running import config
 from tests.agents.test_contract import CASES
 from tests.helpers import StopError, assert_same_runs, stop_after
 

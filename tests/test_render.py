@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageColor
 
 import rljax
-from rljax import palette
 from rljax.render import canvas, frame, save_gif
+from rljax.reporting import palette
 from tests.helpers import Coin, refused
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rljax
-from rljax.describe import describe
-from rljax.io.folder import RunFolder
 from rljax.networks import MLP
+from rljax.running.describe import describe
+from rljax.running.folder import RunFolder
 from tests.helpers import Coin, StopError, assert_same_results, contents, refused, stop_after
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rljax import schedules
+from rljax.parts import schedules
 
 
 def test_a_period_that_the_stride_does_not_divide_misses_no_event():

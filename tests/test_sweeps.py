@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rljax
+from rljax._xla.compiler import compile_later
 from rljax.agents import DQN
-from rljax.sweep.compiler import compile_later
 from tests.helpers import Coin, assert_same_results, assert_same_runs, python, refused
 
 
@@ -50,7 +50,7 @@ def test_several_devices_give_the_same_results():
     program = """
 import jax, rljax
 from tests.helpers import Coin
-from rljax.sweep import block
+from rljax.running.sweep import block
 used, start = set(), block.Block.start
 block.Block.start = lambda self, n: (start(self, n), used.update(self.carry.state.seed.devices()))
 result = rljax.train(Coin(), "CartPole-v1", 3000, range(5), vmap_width=2)

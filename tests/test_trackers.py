@@ -4,7 +4,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rljax
-from rljax.io.folder import RunFolder
+from rljax.running.folder import RunFolder
 from tests.helpers import Coin, StopError, stop_after
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import rljax
 from experiments import dqn
-from rljax.sweep import block
+from rljax.running.sweep import block
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads the CPU's programs")
 

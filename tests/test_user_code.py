@@ -16,8 +16,8 @@ import pytest
 import rljax
 from rljax import user_code
 from rljax.envs import from_gymnasium
-from rljax.io import config
-from rljax.sweep.grid import Grid
+from rljax.running import config
+from rljax.running.sweep.grid import Grid
 from rljax.user_code import owners
 from tests.helpers import SMALL_DQN, Coin, python
 

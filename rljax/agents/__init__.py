@@ -1,22 +1,23 @@
 """Agents: frozen pytrees of hyperparameters with pure `init`, `act` and `update`."""
 
+from rljax.agents.a2c import A2C
+from rljax.agents.alphazero import AlphaZero
+from rljax.agents.ddpg import DDPG, TD3
 from rljax.agents.dqn import DQN, Rainbow
-from rljax.agents.linear.batch import LSPI, LSTD
-from rljax.agents.linear.eligibility import QLambda, SarsaLambda, TDLambda, TrueOnlineSarsa
-from rljax.agents.linear.fitted_q import FittedQ
-from rljax.agents.linear.multistep import MonteCarloControl, MonteCarloPrediction, NStepSarsa
-from rljax.agents.linear.one_step import DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
-from rljax.agents.linear.td import TD0, TDC
-from rljax.agents.model_based.alphazero import AlphaZero
-from rljax.agents.model_based.dyna import DynaQ, DynaQPlus, PrioritizedSweeping
-from rljax.agents.model_based.muzero import MuZero
-from rljax.agents.model_based.pets import PETS
-from rljax.agents.off_policy.ddpg import DDPG, TD3
-from rljax.agents.off_policy.sac import SAC
-from rljax.agents.on_policy.a2c import A2C
-from rljax.agents.on_policy.ppo import PPO
-from rljax.agents.on_policy.reinforce import REINFORCE
+from rljax.agents.dyna import DynaQ, DynaQPlus, PrioritizedSweeping
+from rljax.agents.eligibility import QLambda, SarsaLambda, TDLambda, TrueOnlineSarsa
+from rljax.agents.fitted_q import FittedQ
+from rljax.agents.least_squares import LSPI, LSTD
+from rljax.agents.monte_carlo import MonteCarloControl, MonteCarloPrediction
+from rljax.agents.muzero import MuZero
+from rljax.agents.pets import PETS
+from rljax.agents.ppo import PPO
 from rljax.agents.pqn import PQN
+from rljax.agents.q_learning import DoubleQLearning, QLearning
+from rljax.agents.reinforce import REINFORCE
+from rljax.agents.sac import SAC
+from rljax.agents.sarsa import ExpectedSarsa, NStepSarsa, Sarsa
+from rljax.agents.td import TD0, TDC
 
 __all__ = [
     "A2C",

@@ -9,173 +9,255 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.typing import ArrayLike
 
-from rljax import heads, losses, networks, policies, schedules, trees
-from rljax.agents import largest_rewards
-from rljax.agents.dqn_settings import DQNSettings
-from rljax.agents.neural import Learner
+from rljax import losses, networks, trees
 from rljax.errors import InputError
+from rljax.parts import largest_rewards, minibatches, policies, schedules
+from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
+from rljax.parts.optimizers import make_optimizer
+from rljax.parts.policies import EpsilonSettings
+from rljax.parts.replaying import N_STEPS, ReplaySettings, paced
 from rljax.replay import Batch, Experience
+from rljax.settings import POSITIVE, UNIT, Range, setting
 from rljax.types import Context, Environment, Metrics, PyTree, Transition, count_actions
+
+_ATOMS = Range(lambda x: 2 <= x <= 1000, "from 2 to 1,000")
 
 
 class DQNState(NamedTuple):
     """All that DQN learns and stores."""
 
-    params: PyTree  # The Q-network's Flax variables, with the rewards that C51's atoms follow.
-    target_params: PyTree  # None without a target network.
+    params: PyTree  # θ
+    target_params: PyTree  # θ⁻; None without a target network.
     opt_state: optax.OptState
-    experience: Experience
+    replay: Experience  # D
 
 
-class DQN(DQNSettings):
+class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
     """Q-learning with a neural network, experience replay and a target network."""
 
-    def init(self, key: Array, context: Context) -> DQNState:
-        """Draws the network, and starts with an equal target network and an empty replay."""
-        params, opt_state = self.init_learner(key, context, self._network(context.env))
-        if self.head == "categorical" and (self.min_return is None or self.max_return is None):
-            params = largest_rewards.start(params)
-        size = self.buffer_size if self.replay else self.rollout_size
-        experience = Experience.empty(
-            context.env, size, self.num_envs, self.n_step, self.prioritized
-        )
-        return DQNState(params, params if self.target_network else None, opt_state, experience)
+    # The defaults are the preset for CartPole.
+    gamma = 0.998
+    learning_rate = 1e-2
+    epsilon_end = 0.3
 
-    def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
-        """The value of every action, `[B, A]`, at observations `[B, ...]`, without noise."""
-        return self._head(env, params).values(self._outputs(None, env, params, obs))
+    replay: bool = setting(
+        True, "Off, each time step makes one update, on its own transitions alone.", static=True
+    )
+    target_network: bool = setting(
+        True, "Off, targets come from the network that is learning.", static=True
+    )
+    target_period: int = setting(400, "Steps between copies to the target network.", POSITIVE)
+    loss: str = setting("squared", "The scalar head's loss.", choices=("squared", "huber"))
+    huber_delta: float = setting(1.0, "The error at which Huber's loss turns linear.", POSITIVE)
+    action_input: bool = setting(
+        False, "The network takes a state and an action, and gives one value.", static=True
+    )
+
+    n_step: int = setting(1, "Rewards in a return before it bootstraps.", N_STEPS, static=True)
+    double: bool = setting(
+        False, "The learning network picks the next action, and the target values it.", static=True
+    )
+    dueling: bool = setting(False, "Splits values into a state's and an advantage.", static=True)
+    noisy: bool = setting(False, "Adds learned noise to dense layers, beside ε.", static=True)
+    initial_noise: float = setting(0.5, "σ₀: the size of that noise at the start.", POSITIVE)
+    prioritized: bool = setting(False, "Replays large errors more often.", static=True)
+    priority_exponent: float = setting(0.5, "α: a priority is the error to this power.", UNIT)
+    importance_exponent: float = setting(
+        0.4, "β at the start: how much of the priorities' bias is undone. It rises to 1.", UNIT
+    )
+    head: str = setting(
+        "scalar",
+        "Learns the mean return, or its distribution by C51 or by quantile regression.",
+        choices=("scalar", "categorical", "quantile"),
+    )
+    num_atoms: int = setting(51, "Atoms or quantiles in a distribution.", _ATOMS, static=True)
+    min_return: float | None = setting(
+        None, "C51's lowest atom; by default it follows the rewards."
+    )
+    max_return: float | None = setting(
+        None, "C51's highest atom; by default it follows the rewards."
+    )
+
+    def q_network(self, env: Environment) -> Approximator:
+        """From observations to `[B, A, size]`: each action's value, or its distribution."""
+        noise = {"noisy": self.noisy, "initial_noise": self.initial_noise}
+        layers = torso(self, env), dense_layers(self, self.action_input, **noise)
+        shape = count_actions(self, env), 1 if self.head == "scalar" else self.num_atoms
+        module = networks.QNetwork(*layers, *shape, self.dueling, self.action_input)
+        return Approximator(module, self, env)
+
+    def init_params(self, key: Array, env: Environment) -> PyTree:
+        """Draws θ. It also holds the sizes of the rewards, if C51's atoms follow them."""
+        params = self.q_network(env).init(key)
+        follows = self.head == "categorical" and (
+            self.min_return is None or self.max_return is None
+        )
+        return largest_rewards.start(params) if follows else params
+
+    def init(self, key: Array, context: Context) -> DQNState:
+        """Starts with random weights θ, a target network θ⁻ = θ, and an empty replay."""
+        env, size = context.env, self.buffer_size if self.replay else self.rollout_size
+        params = self.init_params(key, env)
+        opt_state = make_optimizer(self, context).init(params["params"])
+        replay = Experience.empty(env, size, self.num_envs, self.n_step, self.prioritized)
+        return DQNState(params, params if self.target_network else None, opt_state, replay)
+
+    def q_values(
+        self, env: Environment, params: PyTree, obs: Array, key: Array | None = None
+    ) -> Array:
+        """The value of every action, `[B, A]`, at observations `[B, ...]`. A key adds any noise."""
+        return self._means(env, params, self.q_network(env)(params, obs, key=key))
 
     def act(
         self, key: Array, context: Context, params: PyTree, memory: None, obs: Array
     ) -> tuple[Array, None]:
-        """Acts ε-greedily in training. In evaluation it is greedy, and has no noise."""
-        env, noise_key = context.env, jax.random.fold_in(key, 0) if context.training else None
-        q = self._head(env, params).values(self._outputs(noise_key, env, params, obs[None]))[0]
-        return policies.epsilon_greedy(key, q, self.epsilon(context), env.action_mask(obs)), None
+        """Takes a random action with probability ε, and otherwise the one of the highest value."""
+        noise_key = jax.random.fold_in(key, 0) if context.training else None
+        q = self.q_values(context.env, params, obs[None], noise_key)[0]
+        epsilon = policies.epsilon(self, context)
+        return policies.epsilon_greedy(key, q, epsilon, context.env.action_mask(obs)), None
 
-    def update(
-        self, key: Array, context: Context, state: DQNState, rollout: Transition
-    ) -> tuple[DQNState, Metrics]:
-        """Stores the rollout, learns, and syncs the target when it is due."""
-        rollout = self.clipped(rollout)
-        params = largest_rewards.add(state.params, rollout)
-        state = state._replace(params=params, experience=state.experience.add(rollout))
-        learn = self._learn_from_replay if self.replay else self._learn_incrementally
-        state, metrics = learn(key, context, state)
-        if self.target_network:
-            sync = schedules.crossed(self.target_period, context.steps, self.rollout_size)
-            target_params = jax.lax.cond(sync, lambda: state.params, lambda: state.target_params)
-            state = state._replace(target_params=target_params)
-        return state, metrics
+    def batch_loss(
+        self, key: Array, env: Environment, params: PyTree, target_params: PyTree, batch: Batch
+    ) -> tuple[Array, Metrics]:
+        """The whole loss, and metrics. Prioritized replay reads `"priority"`, `[B]`, from them."""
+        network = self.q_network(env)
+        target_key, selector_key, online_key = jax.random.split(key, 3)
+        z_tm1 = network.learning(online_key, params, batch.obs)
+        z_t = network(target_params, batch.next_obs, key=target_key)
+        q_tm1, q_t = self._means(env, params, z_tm1), self._means(env, target_params, z_t)
+
+        # The next action is the best allowed one, by the target network or, if double, by θ.
+        selector = q_t
+        if self.double:
+            online = network(jax.lax.stop_gradient(params), batch.next_obs, key=selector_key)
+            selector = self._means(env, params, online)
+        selector = policies.mask_values(selector, jax.vmap(env.action_mask)(batch.next_obs))
+
+        step = batch.action, batch.reward, batch.discount
+        if self.head == "scalar":  # Mnih et al. (2015)
+            each = self.td_loss(q_tm1, *step, q_t, selector)
+            priority = jnp.abs(losses.double_q_learning(q_tm1, *step, q_t, selector))
+        elif self.head == "categorical":  # Bellemare et al. (2017)
+            atoms, target_atoms = self._atoms(env, params), self._atoms(env, target_params)
+            each = priority = losses.categorical_double_q_learning(
+                atoms, z_tm1, *step, target_atoms, z_t, selector
+            )
+        else:  # Dabney et al. (2018)
+            taus = (jnp.arange(self.num_atoms, dtype=jnp.float32) + 0.5) / self.num_atoms
+            each = priority = losses.quantile_q_learning(
+                z_tm1.mT, taus, *step, selector[:, None], z_t.mT, self.huber_delta
+            )
+        if self.head != "scalar" and type(self).td_loss is not DQN.td_loss:
+            raise InputError(f"{type(self).__name__}'s td_loss has no effect without head=scalar")
+        loss, q_value = (batch.weight * each).mean(), losses.select_action(q_tm1, batch.action)
+        return loss, {"td_loss": loss, "q_value": q_value.mean(), "priority": priority}
 
     def td_loss(
         self, q_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, q_t: Array, selector: Array
     ) -> Array:
-        """Each transition's loss, `[B]`. Override it to try your own, under the scalar head.
+        """Each transition's loss, `[B]`, on the error r + γ Q(s′, a′; θ⁻) − Q(s, a; θ).
 
-        Values are `[B, A]`: `q_t` is the target network's, and `selector` picks the next action.
+        Values are `[B, A]`. The next action a′ is the argmax of `selector`. `discount_t` is γ, or
+        zero where the episode terminated, so that the target is then r alone.
         """
         error = losses.double_q_learning(q_tm1, a_tm1, r_t, discount_t, q_t, selector)
         if self.loss == "huber":
             return losses.huber_loss(error, self.huber_delta)
         return losses.l2_loss(error)
 
-    def check_hooks(self) -> None:
-        """Also refuses a `td_loss` of your own under a head that would never call it."""
-        super().check_hooks()
-        if self.head != "scalar" and type(self).td_loss is not DQN.td_loss:
-            raise InputError(
-                f"{type(self).__name__}'s td_loss has no effect without head=scalar, "
-                f"because head={self.head} has a loss of its own"
-            )
-
-    def _learn_from_replay(
-        self, key: Array, context: Context, state: DQNState
+    def update(
+        self, key: Array, context: Context, state: DQNState, rollout: Transition
     ) -> tuple[DQNState, Metrics]:
-        exponent = schedules.anneal(self.importance_exponent, 1.0, context.progress)
+        """Stores the rollout, takes gradient steps on replayed batches, and copies θ to θ⁻."""
+        env, optimizer = context.env, make_optimizer(self, context)
+        rollout = clip_rewards(self, rollout)
+        params, replay = largest_rewards.add(state.params, rollout), state.replay.add(rollout)
+        beta = schedules.anneal(self.importance_exponent, 1.0, context.progress)
 
-        def learn(carry: tuple[Learner, PyTree], key: Array, _: Array) -> tuple[PyTree, Metrics]:
-            experience = state.experience.replace(priorities=carry[1])
-            batch = experience.sample(key, self.batch_size, self.gamma, exponent)
-            network_key = jax.random.fold_in(key, 1)
-            learner, errors, metrics = self._learn(network_key, context, carry[0], state, batch)
-            experience = experience.reprioritize(batch, errors, self.priority_exponent)
-            return (learner, experience.priorities), metrics
+        def sgd_step(carry: tuple, key: Array, number: Array) -> tuple[tuple, Metrics]:
+            params, opt_state, priorities = carry
+            stored = replay.replace(priorities=priorities)
+            if self.replay:
+                batch = stored.sample(key, self.batch_size, self.gamma, beta)
+            else:
+                batch = stored.newest(self.rollout_length - 1 - number, self.gamma)
+            target_params = state.target_params if self.target_network else params
+            key = jax.random.fold_in(key, 1)
 
-        carry = Learner(state.params, state.opt_state), state.experience.priorities
-        (learner, priorities), metrics = self.run_updates(
-            key, context, learn, carry, state.experience.warm_up
-        )
-        experience = state.experience.replace(priorities=priorities)
-        return state._replace(**learner._asdict(), experience=experience), metrics
+            def loss_fn(weights: PyTree) -> tuple[Array, Metrics]:
+                return self.batch_loss(key, env, params | {"params": weights}, target_params, batch)
 
-    def _learn_incrementally(
-        self, key: Array, context: Context, state: DQNState
-    ) -> tuple[DQNState, Metrics]:
-        def learn(learner: Learner, age: Array) -> tuple[Learner, Metrics]:
-            batch = state.experience.newest(age, self.gamma)
-            learner, _, metrics = self._learn(
-                jax.random.fold_in(key, age), context, learner, state, batch
+            grads, metrics = jax.grad(loss_fn, has_aux=True)(params["params"])
+            weights, opt_state = optimizer.step(params["params"], opt_state, grads, loss_fn)
+            learned = self.q_network(env).track(key, params, batch.obs) | {"params": weights}
+            stored = stored.reprioritize(
+                batch, metrics.pop("priority", None), self.priority_exponent
             )
-            return learner, metrics
+            return (learned, opt_state, stored.priorities), metrics
 
-        oldest_first = jnp.arange(self.rollout_length)[::-1]
-        learner, metrics = trees.scan_rows(
-            learn, Learner(state.params, state.opt_state), oldest_first
-        )
-        count = {"updates": jnp.int32(self.rollout_length), "averaged": True}
-        return state._replace(**learner._asdict()), jax.tree.map(jnp.mean, metrics) | count
-
-    def _learn(
-        self, key: Array, context: Context, learner: Learner, state: DQNState, batch: Batch
-    ) -> tuple[Learner, Array, Metrics]:
-        """One gradient step. Also returns each transition's error."""
-        env, head = context.env, self._head(context.env, learner.params)
-        target_key, selector_key, online_key = jax.random.split(key, 3)
-        target_params = state.target_params if self.target_network else learner.params
-        target_head = self._head(env, target_params)
-        targets = self._outputs(target_key, env, target_params, batch.next_obs)
-        if self.double:
-            selector = head.values(self._outputs(selector_key, env, learner.params, batch.next_obs))
+        carry = params, state.opt_state, replay.priorities
+        if self.replay:
+            carry, metrics = paced(self, context, key, sgd_step, carry, replay.warm_up)
         else:
-            selector = target_head.values(targets)
-        selector = policies.mask_values(selector, jax.vmap(env.action_mask)(batch.next_obs))
+            rows = jax.random.split(key, self.rollout_length), jnp.arange(self.rollout_length)
+            carry, metrics = trees.scan_rows(lambda x, row: sgd_step(x, *row), carry, rows)
+            metrics = minibatches.averaged(metrics, self.rollout_length)
+        (params, opt_state, priorities), target_params = carry, state.target_params
+        if self.target_network:
+            is_due = schedules.is_due(self.target_period, self, context)
+            target_params = jax.lax.cond(is_due, lambda: params, lambda: state.target_params)
+        replay = replay.replace(priorities=priorities)
+        return DQNState(params, target_params, opt_state, replay), metrics
 
-        def loss_fn(outputs: Array) -> tuple[Array, tuple[Array, Metrics]]:
-            step = batch.action, batch.reward, batch.discount
-            each, errors = head.loss(outputs, step, target_head, targets, selector)
-            loss = (batch.weight * each).mean()
-            q_value = losses.select_action(head.values(outputs), batch.action).mean()
-            return loss, (errors, {"td_loss": loss, "q_value": q_value})
-
-        learner, (errors, metrics) = self.descend(
-            online_key, context, learner, self._network(env), batch.obs, loss_fn
-        )
-        return learner, errors, metrics
-
-    def _outputs(self, key: Array | None, env: Environment, params: PyTree, obs: Array) -> Array:
-        rngs = {} if key is None else {"noise": key}
-        return jnp.asarray(self._network(env).apply(params, self.inputs(env, obs), rngs=rngs))
-
-    def _network(self, env: Environment) -> networks.QNetwork:
-        return networks.QNetwork(
-            self.torso(env),
-            self.dense_layers(
-                self.action_input, noisy=self.noisy, initial_noise=self.initial_noise
-            ),
-            count_actions(self, env),
-            1 if self.head == "scalar" else self.num_atoms,
-            self.dueling,
-            self.action_input,
+    def return_range(self, env: Environment, params: PyTree = None) -> tuple[ArrayLike, ArrayLike]:
+        """C51's end atoms. By default they hold any return of the rewards that `params` saw."""
+        horizon = 1 / jnp.where(self.gamma < 1, 1 - self.gamma, 1 / env.max_steps)
+        limit = jnp.asarray(largest_rewards.largest_return(params, horizon))
+        return (
+            -limit if self.min_return is None else self.min_return,
+            limit if self.max_return is None else self.max_return,
         )
 
-    def _head(self, env: Environment, params: PyTree) -> heads.Head:
+    def _atoms(self, env: Environment, params: PyTree) -> Array:
+        return jnp.linspace(*self.return_range(env, params), self.num_atoms, dtype=jnp.float32)
+
+    def _means(self, env: Environment, params: PyTree, outputs: Array) -> Array:
+        """The values, `[B, A]`, that the network's outputs stand for."""
         if self.head == "categorical":
-            return heads.Categorical(*self.return_range(env, params), self.num_atoms)
-        if self.head == "quantile":
-            return heads.Quantile(self.huber_delta, self.num_atoms)
-        return heads.Scalar(self.td_loss)
+            return (jax.nn.softmax(outputs) * self._atoms(env, params)).sum(-1)
+        return outputs[..., 0] if self.head == "scalar" else outputs.mean(-1)
+
+    def unused_settings(self) -> dict[str, str]:
+        """Those of the choices that are off."""
+        is_c51, is_scalar = self.head == "categorical", self.head == "scalar"
+        has_huber = self.head == "quantile" or (is_scalar and self.loss == "huber")
+        needs = [
+            ("replay", self.replay, "buffer_size batch_size learning_starts updates_per_step"),
+            ("target_network", self.target_network, "target_period"),
+            ("noisy", self.noisy, "initial_noise"),
+            ("prioritized", self.prioritized, "priority_exponent importance_exponent"),
+            ("head=scalar", is_scalar, "loss"),
+            ("loss=huber or head=quantile", has_huber, "huber_delta"),
+            ("head=categorical or head=quantile", not is_scalar, "num_atoms"),
+            ("head=categorical", is_c51, "min_return max_return"),
+        ]
+        return super().unused_settings() | {
+            name: need for need, is_met, names in needs if not is_met for name in names.split()
+        }
+
+    def check(self, env: Environment) -> None:
+        """Refuses continuous actions, and settings that contradict each other."""
+        count_actions(self, env)
+        super().check(env)
+        if self.prioritized and not self.replay:
+            raise InputError("prioritized needs replay")
+        if self.head == "categorical":
+            low, high = map(float, jnp.array(self.return_range(env)))
+            if low >= high:
+                raise InputError(f"min_return ({low:g}) must be below max_return ({high:g})")
 
 
 class Rainbow(DQN):

@@ -1,20 +1,31 @@
 """PQN: Gallici et al. (2025), "Simplifying deep temporal difference learning"."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
-from rljax import losses, networks, policies, trees
-from rljax.agents import largest_rewards
-from rljax.agents.bootstrap import next_values
-from rljax.agents.epochs import Epochs
-from rljax.agents.exploration import EpsilonGreedy
-from rljax.agents.neural import Learner, Neural
+from rljax import losses, networks, trees
+from rljax.parts import largest_rewards, minibatches, policies
+from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
+from rljax.parts.bootstrap import next_values
+from rljax.parts.minibatches import EpochSettings
+from rljax.parts.optimizers import make_optimizer
+from rljax.parts.policies import EpsilonSettings
 from rljax.settings import UNIT, setting
 from rljax.types import Context, Environment, Metrics, PyTree, Transition, count_actions
 
 
-class PQN(Epochs, EpsilonGreedy, Neural):
+class PQNState(NamedTuple):
+    """All that PQN learns."""
+
+    params: PyTree
+    opt_state: optax.OptState
+
+
+class PQN(EpochSettings, EpsilonSettings, DeepSettings):
     """Q(λ) on parallel environments, with layer norm in place of replay and a target network."""
 
     num_envs = 32
@@ -26,21 +37,23 @@ class PQN(Epochs, EpsilonGreedy, Neural):
 
     lambda_: float = setting(0.8, "λ: from one-step targets at 0 to whole returns at 1.", UNIT)
 
-    def check(self, env: Environment) -> None:
-        """Also refuses continuous actions, and minibatches of unequal size."""
-        count_actions(self, env)
-        super().check(env)
-        self.check_minibatches(self.rollout_size)
+    def q_network(self, env: Environment) -> Approximator:
+        """From observations to values, `[B, A, 1]`, in units of the largest reward so far."""
+        module = networks.QNetwork(torso(self, env), dense_layers(self), count_actions(self, env))
+        return Approximator(module, self, env)
 
-    def init(self, key: Array, context: Context) -> Learner:
-        """Draws the network."""
-        params, opt_state = self.init_learner(key, context, self._network(context.env))
-        return Learner(largest_rewards.start(params), opt_state)
+    def init_params(self, key: Array, env: Environment) -> PyTree:
+        """Draws the weights. The size of the rewards is kept beside them."""
+        return largest_rewards.start(self.q_network(env).init(key))
+
+    def init(self, key: Array, context: Context) -> PQNState:
+        """Starts with random weights."""
+        params = self.init_params(key, context.env)
+        return PQNState(params, make_optimizer(self, context).init(params["params"]))
 
     def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
         """The value of every action, `[B, A]`, at observations `[B, ...]`."""
-        outputs = jnp.asarray(self._network(env).apply(params, self.inputs(env, obs)))
-        return largest_rewards.unit(params) * outputs[..., 0]
+        return largest_rewards.unit(params) * self.q_network(env)(params, obs)[..., 0]
 
     def initial_memory(self, context: Context) -> Array:
         """A place for the value that `act` finds, which saves `update` a pass over the rollout."""
@@ -51,30 +64,45 @@ class PQN(Epochs, EpsilonGreedy, Neural):
     ) -> tuple[Array, Array]:
         """Acts ε-greedily, and notes the best action's value."""
         q, allowed = self.q_values(context.env, params, obs[None])[0], context.env.action_mask(obs)
-        action = policies.epsilon_greedy(key, q, self.epsilon(context), allowed)
+        action = policies.epsilon_greedy(key, q, policies.epsilon(self, context), allowed)
         return action, policies.mask_values(q, allowed).max()
 
+    def batch_loss(
+        self, key: Array, env: Environment, params: PyTree, batch: Transition, targets: Array
+    ) -> tuple[Array, Metrics]:
+        """The whole loss, and metrics, on `B` steps and their Q(λ) returns."""
+        unit, outputs = (
+            largest_rewards.unit(params),
+            self.q_network(env).learning(key, params, batch.obs),
+        )
+        q = losses.select_action(outputs[..., 0], batch.action)
+        loss = losses.l2_loss(q, targets / unit).mean()
+        return loss, {"td_loss": unit**2 * loss, "q_value": unit * q.mean()}
+
     def update(
-        self, key: Array, context: Context, state: Learner, rollout: Transition
-    ) -> tuple[Learner, Metrics]:
+        self, key: Array, context: Context, state: PQNState, rollout: Transition
+    ) -> tuple[PQNState, Metrics]:
         """Works out the rollout's λ-returns once, then regresses on shuffled minibatches."""
-        env, rollout = context.env, self.clipped(rollout)
-        returns = self.targets(env, state.params, rollout)
+        env, optimizer = context.env, make_optimizer(self, context)
+        rollout = clip_rewards(self, rollout)
+        steps = trees.flatten_rows((rollout, self.targets(env, state.params, rollout)))
+
+        def sgd_step(state: PQNState, row: tuple[Array, Array]) -> tuple[PQNState, Metrics]:
+            (params, opt_state), (key, indices) = state, row
+            batch, targets = jax.tree.map(lambda x: x[indices], steps)
+
+            def loss_fn(weights: PyTree) -> tuple[Array, Metrics]:
+                return self.batch_loss(key, env, params | {"params": weights}, batch, targets)
+
+            grads, metrics = jax.grad(loss_fn, has_aux=True)(params["params"])
+            weights, opt_state = optimizer.step(params["params"], opt_state, grads, loss_fn)
+            learned = self.q_network(env).track(key, params, batch.obs) | {"params": weights}
+            return PQNState(learned, opt_state), metrics
+
+        rows = minibatches.shuffled(self, key, self.rollout_size)
         state = state._replace(params=_rescaled(state.params, rollout))
-        unit = largest_rewards.unit(state.params)
-        steps = trees.flatten_rows((rollout.obs, rollout.action, returns / unit))
-
-        def learn(learner: Learner, key: Array, indices: Array) -> tuple[Learner, Metrics]:
-            obs, action, target = (x[indices] for x in steps)
-
-            def loss_fn(outputs: Array) -> tuple[Array, Metrics]:
-                q = losses.select_action(outputs[..., 0], action)
-                loss = losses.l2_loss(q, target).mean()
-                return loss, {"td_loss": unit**2 * loss, "q_value": unit * q.mean()}
-
-            return self.descend(key, context, learner, self._network(env), obs, loss_fn)
-
-        return self.run_epochs(key, learn, state, self.rollout_size)
+        state, metrics = trees.scan_rows(sgd_step, state, rows)
+        return state, minibatches.averaged(metrics, len(rows[0]))
 
     def targets(self, env: Environment, params: PyTree, rollout: Transition) -> Array:
         """The Q(λ) returns, `[time, env]`, of a rollout that `params` collected."""
@@ -89,8 +117,11 @@ class PQN(Epochs, EpsilonGreedy, Neural):
             rollout.reward, discount, v_t, self.lambda_, done_t=rollout.done
         )
 
-    def _network(self, env: Environment) -> networks.QNetwork:
-        return networks.QNetwork(self.torso(env), self.dense_layers(), count_actions(self, env))
+    def check(self, env: Environment) -> None:
+        """Refuses continuous actions, and minibatches of unequal size."""
+        count_actions(self, env)
+        super().check(env)
+        minibatches.require_equal(self, self.rollout_size)
 
 
 def _rescaled(params: PyTree, rollout: Transition) -> PyTree:

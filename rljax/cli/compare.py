@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import Flags, new_folder, out_folder, split_assignments
-from rljax.comparison import Comparison, compare, tables
 from rljax.errors import InputError
+from rljax.reporting.comparison import Comparison, compare, tables
 from rljax.settings import Setting, build, setting
 
 _USAGE = """\

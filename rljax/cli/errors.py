@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from rljax import workers
 from rljax.errors import InputError
-from rljax.sweep.team import LostProcessError
+from rljax.running.cluster import LostProcessError
+from rljax.system import workers
 
 
 class _Terminated(KeyboardInterrupt):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rljax import envs
 from rljax.errors import unknown
-from rljax.types import Agent
+from rljax.types import Actor
 
 # A key is an environment's name, or a pair of that and either an algorithm's or a flag's
 # `name=value`. Each may hold wildcards.
@@ -26,7 +26,7 @@ FINITE = (
 class Family(NamedTuple):
     """The first algorithm is the default."""
 
-    algorithms: Mapping[str, type[Agent]]
+    algorithms: Mapping[str, type[Actor]]
     presets: Presets
     default_env: str
 

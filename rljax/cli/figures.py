@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import Flags, out_folder
 from rljax.figures import FIGURES, TEXTBOOK
-from rljax.files import make_folder
-from rljax.io import plots
-from rljax.process import tune_process
+from rljax.reporting import plots
+from rljax.running.process import tune_process
 from rljax.settings import POSITIVE, SEED, build, setting
+from rljax.system.files import make_folder
 
 _SETS = {"textbook": TEXTBOOK, "all": FIGURES}
 

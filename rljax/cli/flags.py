@@ -14,8 +14,8 @@ from typing import Any
 from absl import flags
 
 from rljax.errors import InputError, unknown
-from rljax.files import user_path
 from rljax.settings import Setting, settings_of
+from rljax.system.files import user_path
 
 HELP_FLAGS = {"-h", "--help", "-help", "--helpshort", "--helpfull"}
 RUNS = Path("runs")

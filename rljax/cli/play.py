@@ -10,20 +10,22 @@ from typing import Any
 import jax
 import numpy as np
 
-from rljax import host, stats, workers
+from rljax import stats
+from rljax._xla import callbacks
 from rljax.cli.errors import short_errors
 from rljax.cli.flags import ENV_PARAM, Flags, split_assignments
 from rljax.cli.request import make_env
-from rljax.comparison.tables import spell
 from rljax.errors import InputError, call_user
 from rljax.evaluation import evaluate
-from rljax.files import user_path
-from rljax.io import config
-from rljax.loading import load
-from rljax.process import tune_process
 from rljax.render import film
+from rljax.reporting.comparison.tables import spell
+from rljax.running import config
+from rljax.running.loading import load
+from rljax.running.process import tune_process
+from rljax.running.sweep.results import Result, variant_label
 from rljax.settings import NON_NEGATIVE, SEED, Range, build, setting
-from rljax.sweep.results import Result, variant_label
+from rljax.system import workers
+from rljax.system.files import user_path
 
 _USAGE = "Evaluates a saved agent, and films it: python -m experiments.play DIR [flags]"
 _EPISODES = Range(lambda x: 1 <= x <= 10_000, "from 1 to 10,000")
@@ -63,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> np.ndarray:
         result = load(folder, _agent(command.agent), _env(saved, command.env, given))
         number = _pick(result, command.run)
         run, count = result.runs[number], command.eval_episodes or saved["eval_episodes"]
-        with contextlib.closing(run.env), host.original_errors():
+        with contextlib.closing(run.env), callbacks.original_errors():
             play = jax.jit(lambda params, key: evaluate(run.agent, run.env, params, key, count))
             arguments = run.require_params(), jax.random.key(command.seed)
             (returns,) = workers.run([lambda: np.asarray(play(*arguments), np.float64)])

@@ -17,15 +17,17 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rljax import envs, migrations
-from rljax.agents.dp import Solver
+from rljax import envs
 from rljax.cli.family import Family
 from rljax.cli.flags import RUNS, new_folder, out_folder, split_assignments
-from rljax.describe import describe, label
 from rljax.envs.registry import is_passed_on
 from rljax.errors import InputError
-from rljax.io import config
-from rljax.io.folder import holds_run
+from rljax.mdp.solvers import Solver
+from rljax.running import config, migrations
+from rljax.running.describe import describe, label
+from rljax.running.folder import holds_run
+from rljax.running.sweep.grid import MAX_RUNS, Grid, find_swept
+from rljax.running.sweep.options import Budget, Resources
 from rljax.settings import (
     NON_NEGATIVE,
     POSITIVE,
@@ -36,10 +38,8 @@ from rljax.settings import (
     setting,
     settings_of,
 )
-from rljax.sweep.grid import MAX_RUNS, Grid, find_swept
-from rljax.sweep.options import Budget, Resources
 from rljax.training import fitted_budget
-from rljax.types import Agent, Environment
+from rljax.types import Actor, Environment
 
 # Dynamic programming takes these flags, as every script does, but it neither trains nor saves.
 FOR_TRAINING = "total_steps", "num_evals", *settings_of(Resources)
@@ -89,7 +89,7 @@ class _Script(NamedTuple):
     algorithm: str
 
     @property
-    def agent_class(self) -> type[Agent]:
+    def agent_class(self) -> type[Actor]:
         return self.family.algorithms[self.algorithm]
 
     def preset(self, flags: dict[str, Any]) -> dict[str, Any]:
@@ -168,7 +168,7 @@ def _request(
 
 
 def _points(
-    script: _Script, agent: Agent, env: Environment, sweep: dict[str, list[Any]], has_presets: bool
+    script: _Script, agent: Actor, env: Environment, sweep: dict[str, list[Any]], has_presets: bool
 ) -> list[dict[str, Any]]:
     """Each variant's swept values as the agent's flags, or nothing if no preset depends on them."""
     axes = []
@@ -184,7 +184,7 @@ def _points(
 
 
 def _what_varies(
-    agent_class: type[Agent], variants: list[dict[str, Any]], swept: Collection[str]
+    agent_class: type[Actor], variants: list[dict[str, Any]], swept: Collection[str]
 ) -> list[dict[str, Any]]:
     """For each variant, the agent's settings in which the presets of any two differ."""
     columns = {}
@@ -203,7 +203,7 @@ def _what_varies(
 
 
 def _refuse_flags_that_are_swept(
-    agent: Agent, env: Environment, sweep: Iterable[str], given: dict[str, Any]
+    agent: Actor, env: Environment, sweep: Iterable[str], given: dict[str, Any]
 ) -> None:
     parameters = split_assignments("env_param", given.get("env_param", []))
     for of_env, field in (find_swept(agent, env, name) for name in sweep):
@@ -241,7 +241,7 @@ def _refuse_flags_of_others(family: Family, algorithm: str, given: dict[str, Any
             )
 
 
-def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, Any]:
+def _saved_values(agent_class: type[Actor], saved: config.Config) -> dict[str, Any]:
     if not saved:
         return {}
     same_agent = saved["agent"].get("class") == agent_class.__name__
@@ -253,7 +253,7 @@ def _saved_values(agent_class: type[Agent], saved: config.Config) -> dict[str, A
     )
 
 
-def _parse_sweep(agent: Agent, env: Environment, texts: list[str]) -> dict[str, list[Any]]:
+def _parse_sweep(agent: Actor, env: Environment, texts: list[str]) -> dict[str, list[Any]]:
     return {
         name: [find_swept(agent, env, name)[1].parse(item) for item in values.split(",")]
         for name, values in split_assignments("sweep", texts).items()

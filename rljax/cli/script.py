@@ -10,21 +10,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any
 
 from rljax import envs
-from rljax.agents.dp import Solver
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
 from rljax.cli.flags import ENV_PARAM, HELP_FLAGS, Flags
 from rljax.cli.request import FOR_TRAINING, Cluster, Command, Request, resolve
 from rljax.errors import InputError
-from rljax.io import folder, tensorboard, terminal, values
-from rljax.process import join_cluster, tune_process
+from rljax.mdp.solvers import Solver
+from rljax.reporting import tensorboard, terminal, values
+from rljax.running import cluster, folder
+from rljax.running.process import tune_process
+from rljax.running.sweep.options import Budget, Resources
+from rljax.running.sweep.results import Report, Result
 from rljax.settings import Setting, build
-from rljax.solving import solve
-from rljax.sweep import team
-from rljax.sweep.options import Budget, Resources
-from rljax.sweep.results import Report, Result
-from rljax.training import train
-from rljax.types import Agent
+from rljax.training import solve_into, train
+from rljax.types import Actor
 
 _SWEEP = Setting(
     "sweep",
@@ -36,7 +35,7 @@ _SWEEP = Setting(
 
 
 def main(
-    agent: type[Agent] | Mapping[str, type[Agent]],
+    agent: type[Actor] | Mapping[str, type[Actor]],
     presets: Presets | None = None,
     *,
     env: str = "CartPole-v1",
@@ -62,14 +61,13 @@ def main(
         if HELP_FLAGS.intersection(argv):
             _print_help(family, given)
             sys.exit(0)
-        cluster = build(Cluster, given)
-        if cluster != Cluster():
-            join_cluster(cluster.coordinator, cluster.num_processes, cluster.process_id)
-        with team.failing_together():
+        if (machines := build(Cluster, given)) != Cluster():
+            cluster.join_cluster(machines.coordinator, machines.num_processes, machines.process_id)
+        with cluster.failing_together():
             request = resolve(family, given)
             tune_process()
             with (
-                contextlib.redirect_stdout(sys.stdout if team.is_leader() else io.StringIO()),
+                contextlib.redirect_stdout(sys.stdout if cluster.is_leader() else io.StringIO()),
                 _printing_news(),
             ):
                 is_solver = isinstance(request.grid.agent, Solver)
@@ -95,7 +93,7 @@ def _printing_news() -> Iterator[None]:
 
 
 def _define_flags(
-    family: Family, agents: Iterable[type[Agent]], without: Collection[str] = ()
+    family: Family, agents: Iterable[type[Actor]], without: Collection[str] = ()
 ) -> Flags:
     flags = Flags()
     if len(family.algorithms) > 1:
@@ -141,14 +139,8 @@ def _solve(request: Request, given: Collection[str]) -> Result:
     print(f"{type(grid.agent).__name__} on {request.env_name}, in {request.out}", flush=True)
     if idle := [f"--{name}" for name in FOR_TRAINING if name in given]:
         print(f"It sweeps until it converges, whatever {' and '.join(idle)} may say.")
-    result = solve(
-        grid,
-        request.budget,
-        request.out,
-        command.resume,
-        request.env_name,
-        command.allow_code_changes,
-    )
+    options = request.env_name, command.resume, command.allow_code_changes
+    result = solve_into(request.out, grid, request.budget, *options)
     terminal.print_solutions(result)
     return result
 
@@ -157,10 +149,10 @@ def _train(request: Request, callback: Callable[[Report], object] | None) -> Res
     grid, stack, listeners = request.grid, contextlib.ExitStack(), [callback] if callback else []
     if request.command.tensorboard:
         tensorboard.require_few(len(grid.runs))
-        board = tensorboard.TensorBoard(request.out / "tensorboard")
+        # It comes first, so that it gets its rows even if a callback fails.
         listeners.insert(
-            0, stack.enter_context(board)
-        )  # It gets its rows even if a callback fails.
+            0, stack.enter_context(tensorboard.TensorBoard(request.out / "tensorboard"))
+        )
     runs = f"{len(grid.runs):,} run{'s' * (len(grid.runs) > 1)}"
     print(
         f"{type(grid.agent).__name__} on {request.env_name}: "

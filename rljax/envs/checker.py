@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import host
+from rljax._xla import callbacks
 from rljax.errors import InputError, call_user
 from rljax.spaces import Box, Discrete
 from rljax.types import Environment, Step
@@ -157,7 +157,7 @@ def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
     """Random episodes: first observations, `[episode, time]` steps, and where all is masked."""
     episode_keys = jax.random.split(jax.random.key(0), _EPISODES)
     play = jax.jit(jax.vmap(functools.partial(_episode), (None, 0)))  # Traced anew each time.
-    with contextlib.closing(env), host.original_errors():
+    with contextlib.closing(env), callbacks.original_errors():
         return jax.device_get(play(env, episode_keys))
 
 

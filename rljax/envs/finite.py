@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import keys
-from rljax.arrays import take
+from rljax._xla.arrays import take
 from rljax.envs.timed import TimedEnvironment
 from rljax.mdp.table import Table
 from rljax.settings import NON_NEGATIVE, derived, setting

@@ -16,9 +16,9 @@ from rljax.envs.mountain_car import MountainCar, MountainCarContinuous
 from rljax.envs.pendulum import Pendulum
 from rljax.envs.taxi import Taxi
 from rljax.errors import InputError, unknown
-from rljax.files import read_text, user_path
 from rljax.mdp import read_csv, read_npz
 from rljax.settings import cleaned, settings_of
+from rljax.system.files import read_text, user_path
 from rljax.types import Environment
 
 _BUILT_IN: dict[str, Callable[[], Environment]] = {

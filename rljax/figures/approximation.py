@@ -6,8 +6,8 @@ import numpy as np
 
 from rljax import agents, envs
 from rljax.envs import Baird
-from rljax.episodes import train_episodes
-from rljax.io.plots import new_figure
+from rljax.reporting.plots import new_figure
+from rljax.running.episodes import train_episodes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

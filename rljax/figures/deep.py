@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rljax.agents import DQN
-from rljax.io.plots import draw_band, new_figure, steps_axis
+from rljax.reporting.plots import draw_band, new_figure, steps_axis
 from rljax.training import train
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from rljax import agents, envs, loop
-from rljax.episodes import train_episodes
-from rljax.io.plots import draw_band, new_figure, steps_axis
+from rljax.reporting.plots import draw_band, new_figure, steps_axis
+from rljax.running.episodes import train_episodes
 from rljax.training import train
 
 if TYPE_CHECKING:

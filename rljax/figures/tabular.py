@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rljax import agents, envs, mdp
-from rljax.episodes import train_episodes
-from rljax.io.plots import new_figure
+from rljax.reporting.plots import new_figure
+from rljax.running.episodes import train_episodes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

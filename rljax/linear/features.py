@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from rljax import trees
-from rljax.arrays import take
+from rljax._xla.arrays import take
 from rljax.errors import InputError
 from rljax.spaces import Box, Discrete, Space
 

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import sums
+from rljax._xla.arrays import kept_apart
 from rljax.linear.features import Active
+from rljax.parts import sums
 
 _MOST_TERMS = 2**15  # Of one plain float32 sum, whose error grows with their number.
 _LEAST_RIDGE = 2.0**-22  # As a share of A's diagonal: a few units in its last place.
@@ -63,14 +64,14 @@ class Equations(NamedTuple):
             products = left.values[:, :, None] * right.values[:, None]
             zeros = jnp.zeros((size, size), jnp.float32)
             total = zeros.at[rows[:, :, None], right.indices[:, None]].add(products)
-            return jax.lax.optimization_barrier(total)
+            return kept_apart(total)
 
         # Adding -γ to a large float32 sum would round the 1 - γ away. So that part has a sum of
         # its own, and the barrier stops XLA from merging the sums again.
         rights = x_tm1.plus(x_t, jnp.float32(-1)), x_t.times(1 - discount)
         b = jnp.zeros(size, jnp.float32).at[left.indices].add(r_t[:, None] * left.values)
         a = summed(left.indices, rights[0]) + summed(left.indices, rights[1])
-        return cls(a, jax.lax.optimization_barrier(b))
+        return cls(a, kept_apart(b))
 
     def solve(self, ridge: ArrayLike) -> Array:
         """The weights, `[F]`. `ridge` is added to A's diagonal, and keeps unseen features at 0."""

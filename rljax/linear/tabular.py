@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, policies
+from rljax import losses
+from rljax.parts import policies
 
 
 def q_update(

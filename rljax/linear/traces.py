@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.arrays import for_each, put, take
+from rljax._xla.arrays import computed_once, for_each, put, take
 from rljax.linear import weights
 from rljax.linear.features import Active
 
@@ -32,9 +32,15 @@ class Trace(NamedTuple):
         is_listed = x.indices is not None and z.size > MOST_WEIGHTS_TO_SWEEP
         return cls(z, jnp.zeros(z.size + 1, jnp.int32) if is_listed else None, jnp.int32(0))
 
-    def at(self, x: Active, action: ArrayLike) -> Array:
-        """The entries of one action's active features, `[n]`."""
-        return take(weights.rows(self.z, x).T, action)
+    def dot(self, x: Active, action: ArrayLike) -> Array:
+        """z·x, over one action's entries."""
+        return computed_once((self._at(x, action) * x.values).sum())
+
+    def mark(self, x: Active, action: ArrayLike, replace: bool) -> Self:
+        """Adds x to one action's entries or, to `replace` those of sparse features, sets them."""
+        if replace and x.indices is not None:
+            x = x._replace(values=x.values - self._at(x, action))
+        return self.add(x, action)
 
     def add(self, x: Active, action: ArrayLike, step: ArrayLike = 1.0) -> Self:
         """Adds `step * x` to one action's entries. Call `apply` before the next `add`."""
@@ -72,3 +78,6 @@ class Trace(NamedTuple):
         start = params, self.z, self.listed, jnp.int32(0)
         params, z, listed, size = for_each(self.size, visit, start)
         return params, self._replace(z=z, listed=listed, size=size)
+
+    def _at(self, x: Active, action: ArrayLike) -> Array:
+        return take(weights.rows(self.z, x).T, action)

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import sums
-from rljax.arrays import computed_once, put, take
+from rljax._xla.arrays import computed_once, put, take
 from rljax.linear.features import Active
+from rljax.parts import sums
 
 
 def rows(weights: Array, x: Active) -> Array:

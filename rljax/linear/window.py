@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, sums, trees
-from rljax.arrays import for_each, put, take
+from rljax import losses, trees
+from rljax._xla.arrays import for_each, put, take
+from rljax.parts import sums
 from rljax.spaces import Space
 from rljax.types import Transition
 

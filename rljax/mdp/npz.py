@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from rljax.errors import InputError
-from rljax.files import read_arrays
 from rljax.mdp.forms import from_dense
 from rljax.mdp.table import Table, from_outcomes
+from rljax.system.files import read_arrays
 
 MAX_BYTES = 2 * 10**9  # Of the arrays, unpacked.
 

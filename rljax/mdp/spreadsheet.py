@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from rljax.errors import InputError
-from rljax.files import read_text
 from rljax.mdp import layout
 from rljax.mdp.forms import from_reward_matrix
 from rljax.mdp.table import Table
+from rljax.system.files import read_text
 
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 

@@ -30,6 +30,7 @@ class Network(nn.Module):
         """Passes `train` on to a torso that takes it."""
         x = features(self.torso, x, train)
         x = self.hidden(x if action is None else jnp.hstack([x, action]))
+        self.sow("intermediates", "features", x)
         return MLP((self.outputs,), activation=None, gain=self.gain, name="head")(x)
 
 
@@ -80,6 +81,7 @@ class ActorCritic(nn.Module):
             torso = self.torso and self.torso.copy(name=f"{name}_torso")
             y = self.hidden.copy(name=f"{name}_layers")(features(torso, x, train))
             ends.append(GRU(name=f"{name}_gru")(y, memory[index], done) if memory else y)
+        self.sow("intermediates", "features", ends[0])
         actions = MLP((self.size,), activation=None, gain=POLICY_GAIN, name="actor")(ends[0])
         value = jnp.zeros(len(x), actions.dtype)
         if self.has_critic:

@@ -11,7 +11,7 @@ from flax.errors import InvalidRngError, ModifyScopeVariableError
 from jax import Array
 
 from rljax.errors import InputError, call_user
-from rljax.networks.torso import features, streams
+from rljax.networks.torso import STATISTICS, features, streams
 
 _ADVICE = "give its __call__ a train flag, and pass that on"
 
@@ -66,7 +66,7 @@ def check_learning(torso: nn.Module, x: Array) -> LearningMode:
         before = alone.init(key, x)
         if not train:
             return alone.apply(before, x)
-        options = {"rngs": streams(key), "mutable": nn.DenyList(["params", "intermediates"])}
+        options = {"rngs": streams(key), "mutable": STATISTICS}
         with nn.intercept_methods(_refuse_idle_layer):
             _, after = call_user(
                 "network, while it learns,", alone.apply, before, x, True, **options

@@ -1,15 +1,11 @@
 """Convolutions over images, fast on a CPU as well as on a GPU."""
 
-import functools
-import itertools
-
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rljax._xla.layers import convolve
 from rljax.networks.dense import ACTIVATIONS, Layers
-from rljax.networks.matrices import affine
 
 # Each layer's filters, kernel size and stride.
 type Shapes = tuple[tuple[int, int, int], ...]
@@ -53,36 +49,8 @@ class ConvNet(Layers):
             # Centring the weights costs less than centring every pixel.
             weights = self.weights(layer, inputs, filters, centred=self.layer_norm)
             sides = [(side - size) // stride + 1 for side in x.shape[1:3]]
-            x = jax.lax.platform_dependent(
-                x,
-                *weights,
-                cpu=functools.partial(_as_product, size=size, stride=stride, axis=axis),
-                default=functools.partial(_as_convolution, size=size, stride=stride, axis=axis),
-            )
+            x = convolve(x, *weights, size, stride, axis)
             x = self.normalize(layer, x, axis) if self.layer_norm else x
             x = ACTIVATIONS[self.activation](x)
             x = x.reshape((1, *sides, filters) if axis else (filters, *sides, batch))
         return x.reshape(1, -1) if axis else jnp.moveaxis(x, 0, 2).reshape(-1, batch).T
-
-
-def _as_product(x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int) -> Array:
-    """Shifted slices and one matrix product. In a loop on a CPU, XLA's own trains slowly."""
-    height, width = (side - size + 1 for side in x.shape[1:3])
-    shifts = itertools.product(range(size), repeat=2)
-    x = jax.lax.optimization_barrier(x)  # Or else each slice transposes the image anew.
-    slices = [x[:, i : i + height : stride, j : j + width : stride] for i, j in shifts]
-    patches = jnp.concatenate(slices, -axis)
-    return affine(_as_matrix(patches, axis), kernel, bias, axis)
-
-
-def _as_convolution(
-    x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int
-) -> Array:
-    layout = "NHWC" if axis else "CHWN"
-    kernel, numbers = kernel.reshape(size, size, -1, len(bias)), (layout, "HWIO", layout)
-    y = jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID", dimension_numbers=numbers)
-    return _as_matrix(y, axis) + jnp.expand_dims(bias, 1 - axis)
-
-
-def _as_matrix(x: Array, axis: int) -> Array:
-    return x.reshape(-1, x.shape[-1]) if axis else x.reshape(len(x), -1)

@@ -8,10 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.arrays import barrier, written_out
-from rljax.networks.matrices import affine
-
-_LONG_BATCH = 128
+from rljax._xla.arrays import barrier, written_out
+from rljax._xla.layers import affine, feature_axis
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
@@ -64,7 +62,7 @@ class MLP(Layers):
         """Flattens each input and passes it through the layers."""
         x = x.reshape(len(x), -1).astype(jnp.result_type(x, 0.0))
         sizes = x.shape[1], *self.widths
-        axis = int(len(x) <= max(sizes) and len(x) < _LONG_BATCH)
+        axis = feature_axis(len(x), sizes)
         x = x if axis else x.T
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
             weights = self.weights(layer, inputs, width, gain=self.gain)

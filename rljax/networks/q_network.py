@@ -42,6 +42,7 @@ class QNetwork(nn.Module):
             return head(x)
 
         x = self.hidden.copy(widths=widths[:shared], name="layers")(x)
+        self.sow("intermediates", "features", x)
         if self.action_input:
             one_hot = jnp.tile(jnp.eye(actions, dtype=x.dtype), (len(x), 1))
             pairs = jnp.hstack([x.repeat(actions, 0), one_hot])

@@ -15,6 +15,8 @@ from jax import Array
 
 from rljax.errors import InputError
 
+STATISTICS = nn.DenyList(["params", "intermediates"])  # The collections that learning may change.
+
 # The names that a flag may have, each with its value while the network learns.
 _FLAGS = {
     "train": True,

@@ -8,10 +8,13 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import losses, policies, trees
-from rljax.arrays import CHILDREN, blank_tree, computed_once, for_each, put, take
+from rljax import losses, trees
+from rljax._xla.arrays import computed_once, for_each, put, take
+from rljax.linear import q_update
+from rljax.parts import policies
 from rljax.planning.model import Model, survival
 from rljax.planning.table import TableModel
+from rljax.replay.priorities import CHILDREN, blank_tree
 from rljax.types import PyTree, Step
 
 
@@ -31,21 +34,10 @@ def q_backup(
     `obs` is the number of the model's `state`, and `bonus` is added to the reward.
     """
     _, step = model.step(key, state, action)
-    step = step._replace(reward=step.reward + bonus)
-    return learn_from(model, q, obs, action, step, gamma, learning_rate)
-
-
-def learn_from(
-    model: Model,
-    q: Array,
-    obs: Array,
-    action: Array,
-    step: Step,
-    gamma: ArrayLike,
-    learning_rate: ArrayLike,
-) -> Array:
-    """Q-learning from a step, real or drawn. The model only says which actions are allowed."""
-    return _moved(q, obs, action, _target(model, q, step, gamma), learning_rate)
+    mask = model.action_mask(step.obs)
+    allowed = None if mask is None else jnp.broadcast_to(mask, q.shape)
+    reward, discount = step.reward + bonus, gamma * survival(step)
+    return q_update(q, obs, action, reward, discount, step.obs, learning_rate, allowed)
 
 
 class Agenda(struct.PyTreeNode):
@@ -111,9 +103,7 @@ class Agenda(struct.PyTreeNode):
     def review(self, model: TableModel, q: Array, pair: Array, gamma: ArrayLike) -> Self:
         """Sets a pair's priority to the size of its expected TD error."""
         state, action = jnp.divmod(pair, q.shape[1])
-        priority = jnp.abs(
-            _expected_target(model, q, state, action, gamma) - take(q, state, action)
-        )
+        priority = jnp.abs(_expected_error(model, q, state, action, gamma))
         return self.with_priority(pair, priority)
 
     def with_priority(self, pair: Array, priority: ArrayLike) -> Self:
@@ -152,9 +142,8 @@ def prioritized_sweep(
         q, agenda, count = carry
         pair, _ = agenda.most_urgent()
         state, action = jnp.divmod(pair, q.shape[1])
-        q = _moved(
-            q, state, action, _expected_target(model, q, state, action, gamma), learning_rate
-        )
+        change = learning_rate * _expected_error(model, q, state, action, gamma)
+        q = put(q, computed_once(take(q, state, action) + change), state, action)
 
         def review(_: Array, is_real: Array, carry: tuple[Agenda, Array]) -> tuple[Agenda, Array]:
             earlier, link = take(agenda.links, carry[1])
@@ -173,18 +162,14 @@ def prioritized_sweep(
     return jax.lax.while_loop(is_due, back_up, (q, agenda, jnp.int32(0)))[:2]
 
 
-def _target(model: Model, q: Array, step: Step, gamma: ArrayLike) -> Array:
-    best = policies.mask_values(take(q, step.obs), model.action_mask(step.obs)).max()
-    return losses.td_target(step.reward, gamma * survival(step), best)
-
-
-def _expected_target(
+def _expected_error(
     model: TableModel, q: Array, state: Array, action: Array, gamma: ArrayLike
 ) -> Array:
+    """Q-learning's error, averaged over an action's outcomes."""
+
+    def target(step: Step) -> Array:
+        best = policies.mask_values(take(q, step.obs), model.action_mask(step.obs)).max()
+        return losses.td_target(step.reward, gamma * survival(step), best)
+
     probs, outcomes = model.distribution(state, action)
-    return (probs * jax.vmap(lambda step: _target(model, q, step, gamma))(outcomes)).sum()
-
-
-def _moved(q: Array, state: Array, action: Array, target: Array, rate: ArrayLike) -> Array:
-    old = take(q, state, action)
-    return put(q, computed_once(old + rate * (target - old)), state, action)
+    return (probs * jax.vmap(target)(outcomes)).sum() - take(q, state, action)

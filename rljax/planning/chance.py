@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.arrays import take
+from rljax._xla.arrays import take
 from rljax.planning.model import Model
 from rljax.types import Environment, PyTree, Step
 

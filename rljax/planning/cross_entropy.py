@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import policies
 from rljax.errors import InputError
+from rljax.parts import policies
 from rljax.planning.model import Model, survival
 from rljax.spaces import Box
 from rljax.types import PyTree

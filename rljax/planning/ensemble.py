@@ -12,7 +12,7 @@ from jax import Array
 
 from rljax import losses
 from rljax.distributions import bounded_log_std
-from rljax.normalizers import Moments
+from rljax.parts.normalizers import Moments
 from rljax.planning.model import prediction_errors
 from rljax.spaces import Box, Space
 from rljax.types import Metrics, PyTree, Step, Transition

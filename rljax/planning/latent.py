@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import policies
-from rljax.arrays import take
+from rljax import keys
+from rljax._xla.arrays import take
 from rljax.spaces import Discrete
 from rljax.types import PyTree, Step
 
@@ -81,6 +81,6 @@ class LatentModel:
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
         """Draws one outcome. `terminated` is a probability."""
         probs, outcomes = self.distribution(state, action)
-        index = policies.draw(key, probs) if len(probs) > 1 else 0
+        index = keys.draw(key, probs) if len(probs) > 1 else 0
         step = jax.tree.map(lambda x: take(x, index), outcomes)
         return step.obs, step

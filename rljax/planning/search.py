@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import policies
-from rljax.arrays import take
+from rljax._xla.arrays import take
 from rljax.errors import InputError, unknown
+from rljax.parts import policies
 from rljax.planning.chance import chance_in
 from rljax.planning.model import Model, survival
 from rljax.planning.selection import PUCT, Gumbel

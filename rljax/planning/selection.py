@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rljax import policies
-from rljax.arrays import take
+from rljax import keys
+from rljax._xla.arrays import take
 from rljax.planning.tree import Node
 
 _MOST_CONSIDERED = 16
@@ -103,7 +103,7 @@ class PUCT:
         """The action to take, and each action's share of the visits."""
         shares = jnp.float32(root.visits / root.visits.sum())
         if self.key is not None:
-            return policies.draw(self.key, shares), shares
+            return keys.draw(self.key, shares), shares
         if self.is_sampled:  # The best action may lag in visits, if its first draws were unlucky.
             return _argmax(_improved_logits(root), root.visits > 0), shares
         return _argmax(root.q, root.visits == root.visits.max()), shares

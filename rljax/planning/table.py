@@ -1,6 +1,6 @@
 """A model of a finite MDP that counts what has followed each state and action."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -8,14 +8,32 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import policies, sums
-from rljax.arrays import computed_once, put, take
+from rljax import keys
+from rljax._xla.arrays import computed_once, put, take
+from rljax._xla.words import word_below, word_draw, word_pick
+from rljax.parts import sums
 from rljax.planning.model import prediction_errors
 from rljax.spaces import Discrete
 from rljax.types import Metrics, Step, Transition
 
 _NEXT_STATE = 2
 MOST_STATES = 2**24  # A float32 holds each of their numbers exactly.
+
+
+class Visited(NamedTuple):
+    """The states that have been acted in."""
+
+    states: Array  # [S + 1]; only the first `size` count.
+    size: Array
+
+    @classmethod
+    def empty(cls, num_states: int) -> Self:
+        """None of them."""
+        return cls(jnp.zeros(num_states + 1, jnp.int32), jnp.int32(0))
+
+    def add(self, state: Array, model: TableModel) -> Self:
+        """Adds a state, unless the model already has a step from it."""
+        return type(self)(put(self.states, state, self.size), self.size + ~model.tried(state).any())
 
 
 class TableModel(struct.PyTreeNode):
@@ -61,9 +79,22 @@ class TableModel(struct.PyTreeNode):
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
         """Draws one outcome."""
         probs, outcomes = self.distribution(state, action)
-        index = policies.draw(key, probs) if len(probs) > 1 else 0
+        index = keys.draw(key, probs) if len(probs) > 1 else 0
         step = jax.tree.map(lambda x: take(x, index), outcomes)
         return step.obs, step
+
+    def imagine(self, key: Array, visited: Visited, only_tried: bool) -> Transition:
+        """Draws a visited state, an action that was tried there or is allowed, and its outcome."""
+        for_outcome, for_action, for_state = jax.random.bits(key, (3,), jnp.uint32)
+        state = take(visited.states, word_below(for_state, visited.size))
+        among = self.tried(state) if only_tried else self.action_mask(state)
+        action = word_pick(
+            for_action, jnp.ones(self.action_space.n, bool) if among is None else among
+        )
+        probs, outcomes = self.distribution(state, action)
+        index = word_draw(for_outcome, probs) if len(probs) > 1 else 0
+        step = jax.tree.map(lambda x: take(x, index), outcomes)
+        return Transition(state, action, step.reward, step.obs, step.terminated, step.truncated)
 
     def errors(self, step: Transition) -> Metrics:
         """How wrong it is about one step. The state's error is the chance of any other state."""

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax.arrays import put, take
+from rljax._xla.arrays import put, take
 from rljax.types import PyTree
 
 ROOT = 0

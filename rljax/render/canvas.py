@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
-from rljax.palette import INK, WHITE
+from rljax.reporting.palette import INK, WHITE
 
 WIDTH, HEIGHT = 480, 360
 

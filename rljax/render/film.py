@@ -10,16 +10,18 @@ import jax
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from rljax import files, host, loop
+from rljax import loop
+from rljax._xla import callbacks
 from rljax.envs.minatar.game import Game
 from rljax.errors import InputError
 from rljax.evaluation import context_for
-from rljax.palette import INK, WHITE
 from rljax.render import scenes
 from rljax.render.canvas import HEIGHT, WIDTH
+from rljax.reporting.palette import INK, WHITE
+from rljax.running.sweep.results import RunResult
 from rljax.settings import Range
 from rljax.spaces import Discrete
-from rljax.sweep.results import RunResult
+from rljax.system import files
 from rljax.types import Environment, PyTree
 
 STEPS = Range(lambda x: 1 <= x <= 5000, "from 1 to 5,000")
@@ -46,7 +48,7 @@ def save_gif(
     path = gif_path(path)
     if not STEPS.holds(max_steps):
         raise InputError(f"max_steps must be {STEPS.words}, not {max_steps}")
-    with contextlib.closing(run.env), host.original_errors():
+    with contextlib.closing(run.env), callbacks.original_errors():
         first, *rest = (_captioned(run.env, episode) for episode in _play(run, seed, max_steps))
     pauses = [_milliseconds(run.env)] * len(rest) + [_LAST_FRAME_MILLISECONDS]
     path.parent.mkdir(parents=True, exist_ok=True)

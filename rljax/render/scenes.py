@@ -8,8 +8,8 @@ import numpy as np
 from rljax import envs
 from rljax.envs import taxi
 from rljax.envs.minatar.game import Game
-from rljax.palette import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, SKY, WHITE, YELLOW
 from rljax.render.canvas import Canvas
+from rljax.reporting.palette import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, SKY, WHITE, YELLOW
 from rljax.types import Environment
 
 _MOST_NODES, _MOST_BARS, _MOST_CELLS = 20, 32, 2500

@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import losses
+from rljax.errors import InputError
 from rljax.replay.priorities import Priorities
 from rljax.replay.ring import Replay
 from rljax.spaces import Box
@@ -94,10 +95,14 @@ class Experience(struct.PyTreeNode):
         slots, is_whole = self._rows(self.ring.rows - 1 - after - age)
         return self._read(slots, gamma, is_whole)
 
-    def reprioritize(self, batch: Batch, errors: Array, exponent: ArrayLike) -> Self:
+    def reprioritize(self, batch: Batch, errors: Array | None, exponent: ArrayLike) -> Self:
         """Sets the batch's priorities, if there are any, to a power of its `errors`, `[B]`."""
         if self.priorities is None:
             return self
+        if errors is None:
+            raise InputError(
+                'prioritized replay needs a "priority", [B], among the loss\'s metrics'
+            )
         priorities = (jnp.where(batch.weight > 0, errors, 0) + _LEAST_ERROR) ** exponent
         return self.replace(priorities=self.priorities.set(batch.slots, priorities))
 

@@ -8,8 +8,18 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import policies
-from rljax.arrays import CHILDREN, blank_tree
+from rljax import keys
+
+CHILDREN = 16  # Of each node. Checkpoints hold trees of this width.
+
+
+def blank_tree(size: int) -> tuple[Array, ...]:
+    """Zeros for a tree over `size` entries: its levels, `[parents, CHILDREN]`, the leaves first."""
+    levels: list[Array] = []
+    while not levels or size > 1:
+        size = -(-size // CHILDREN)
+        levels.append(jnp.zeros((size, CHILDREN), jnp.float32))
+    return tuple(levels)
 
 
 class Priorities(struct.PyTreeNode):
@@ -39,9 +49,9 @@ class Priorities(struct.PyTreeNode):
     def draw(self, key: Array, batch_size: int) -> tuple[Array, Array]:
         """Draws slots with replacement, never one of priority zero, and gives their priorities."""
         index = jnp.zeros(batch_size, jnp.int32)
-        keys = jax.random.split(key, len(self.levels))
-        for level, level_key in zip(reversed(self.levels), keys, strict=True):
-            index = index * CHILDREN + policies.draw(level_key, _rows(level, index))
+        level_keys = jax.random.split(key, len(self.levels))
+        for level, level_key in zip(reversed(self.levels), level_keys, strict=True):
+            index = index * CHILDREN + keys.draw(level_key, _rows(level, index))
         return index, _rows(self.levels[0].ravel(), index)
 
 

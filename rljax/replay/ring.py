@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rljax import keys, memory, trees
+from rljax import keys, trees
 from rljax.errors import InputError
 from rljax.settings import INT32_MAX
+from rljax.system import ram
 from rljax.types import Environment, blank_transition
 
 
@@ -28,6 +29,11 @@ class Replay(struct.PyTreeNode):
         data = jax.tree.map(lambda x: jnp.zeros((capacity, num_envs, *x.shape), x.dtype), item)
         return cls(data, head=jnp.int32(0), rows=jnp.int32(0))
 
+    @classmethod
+    def of_transitions(cls, env: Environment, buffer_size: int, num_envs: int) -> Self:
+        """Makes room for `buffer_size` of an environment's transitions."""
+        return cls.empty(blank_transition(env), cls.rows_for(buffer_size, num_envs), num_envs)
+
     @staticmethod
     def rows_for(buffer_size: int, num_envs: int) -> int:
         """The capacity, in time steps, that holds `buffer_size` items."""
@@ -42,7 +48,7 @@ class Replay(struct.PyTreeNode):
             item = jax.eval_shape(blank_transition, env)
             raise InputError(
                 f"a buffer_size of {buffer_size:,} needs "
-                f"{memory.spell(buffer_size * memory.taken_by(item))}, and the limit is "
+                f"{ram.spell(buffer_size * ram.taken_by(item))}, and the limit is "
                 f"{INT32_MAX:,} transitions"
             )
         for name, size in ("batch_size", batch_size), ("num_envs × rollout_length", rollout_size):

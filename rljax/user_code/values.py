@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from rljax.keys import as_numbers
+from rljax._xla.arrays import as_numbers
 from rljax.user_code.records import digest
 
 _MAX_DEPTH = 16  # A list can hold itself.

@@ -8,10 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import rljax
+from rljax.running.sweep.grid import Grid
+from rljax.running.sweep.options import Budget, Resources
+from rljax.running.sweep.runner import Runner
 from rljax.settings import settings_of
-from rljax.sweep.grid import Grid
-from rljax.sweep.options import Budget, Resources
-from rljax.sweep.runner import Runner
 
 AGENTS = [getattr(rljax.agents, name) for name in rljax.agents.__all__]
 AGENTS = [x for x in AGENTS if isinstance(x, type) and issubclass(x, rljax.Agent)]

@@ -9,7 +9,7 @@ import pytest
 import rljax
 from rljax import agents, evaluation
 from rljax.envs import make
-from rljax.io import plots
+from rljax.reporting import plots
 from tests.helpers import (
     SMALL,
     SMALL_DQN,

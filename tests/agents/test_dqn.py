@@ -92,7 +92,9 @@ def test_the_target_network_is_a_periodic_copy():
 
 
 def test_the_defaults_solve_cartpole():
-    result = rljax.train(DQN(), "CartPole-v1", rljax.sweep.options.Budget.total_steps, [7000, 7001])
+    result = rljax.train(
+        DQN(), "CartPole-v1", rljax.running.sweep.options.Budget.total_steps, [7000, 7001]
+    )
     assert result.eval_returns.min() >= 475
 
 

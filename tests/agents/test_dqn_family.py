@@ -8,12 +8,12 @@ import pytest
 
 import rljax
 from experiments import dqn, pqn, rainbow
+from rljax._xla.compiler import compile_later
 from rljax.agents import DQN, PQN, Rainbow
 from rljax.cli.family import Family
+from rljax.running.sweep.grid import Grid
+from rljax.running.sweep.options import Budget
 from rljax.settings import build, settings_of
-from rljax.sweep.compiler import compile_later
-from rljax.sweep.grid import Grid
-from rljax.sweep.options import Budget
 from tests.helpers import SMALL, SMALL_DQN, refused
 
 # Off-policy n-step returns have another fixed point; the next test has them.

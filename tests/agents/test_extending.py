@@ -7,11 +7,11 @@ import optax
 import pytest
 
 import rljax
-from rljax import optimizers
 from rljax.agents import DQN, PPO, REINFORCE, NStepSarsa, Rainbow
-from rljax.agents.neural import Learner, Neural
 from rljax.envs import make
-from rljax.io import plots
+from rljax.parts import optimizers
+from rljax.parts.approximators import Learner, Neural
+from rljax.reporting import plots
 from tests.helpers import SMALL, Coin, StopError, refused, stop_after
 
 pytestmark = pytest.mark.usefixtures("rough_compiling")

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax.agents import DQN, PQN, Rainbow, largest_rewards
-from rljax.io import plots
+from rljax.agents import DQN, PQN, Rainbow
+from rljax.parts import largest_rewards
+from rljax.reporting import plots
 
 
 class Arms(rljax.envs.TimedEnvironment):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rljax
-import rljax.sweep.block
+import rljax.running.sweep.block
 from rljax import agents, linear
 from rljax.envs import Baird
 from rljax.linear import traces
@@ -183,7 +183,7 @@ def test_tile_coded_sarsa_lambda_drives_up_the_mountain():
     ],
 )
 def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rough_compiling):
-    compiled, compile_programs = [], rljax.sweep.block.compile_programs
+    compiled, compile_programs = [], rljax.running.sweep.block.compile_programs
 
     def keep(*args):
         assert args[-1].client is not jax.devices()[0].client
@@ -191,7 +191,7 @@ def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rou
         compiled.append(compile_programs(*args))
         return compiled[-1]
 
-    monkeypatch.setattr(rljax.sweep.block, "compile_programs", keep)
+    monkeypatch.setattr(rljax.running.sweep.block, "compile_programs", keep)
     rljax.train(kind(), rljax.envs.OpenGridworld(max_steps=10, size=37), 10)
     computations = compiled[0].train.as_text().split("\n\n")
     assert 'xla_cpu_small_call="true"' in next(c for c in computations if c.startswith("ENTRY"))

@@ -8,10 +8,10 @@ import pytest
 
 import rljax
 from rljax.agents import A2C, DDPG, DQN, PETS, PPO, PQN, REINFORCE, SAC, AlphaZero, MuZero
-from rljax.agents.neural import Neural
 from rljax.envs import make
-from rljax.io import plots
 from rljax.networks import contract
+from rljax.parts.approximators import Neural
+from rljax.reporting import plots
 from tests.helpers import refused
 
 X = np.ones((2, 3), np.float32)

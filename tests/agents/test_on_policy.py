@@ -8,10 +8,10 @@ import pytest
 import rljax
 from rljax import mdp
 from rljax.agents import A2C, PPO, REINFORCE
-from rljax.agents.epochs import permutation
-from rljax.agents.on_policy.a2c import Batch
-from rljax.agents.on_policy.base import Memory, Params
+from rljax.agents.a2c import Batch
 from rljax.envs import FiniteMDP, make
+from rljax.parts.actor_critic import Memory, Params
+from rljax.parts.minibatches import permutation
 from tests.helpers import Regulator, refused
 
 KEY = jax.random.key(0, impl="philox4x32")

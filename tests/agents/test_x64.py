@@ -8,7 +8,7 @@ import pytest
 
 import rljax
 from rljax.agents import DQN, PQN
-from rljax.sweep.groups import as_array
+from rljax.running.sweep.groups import as_array
 from tests.agents.test_contract import CASES
 
 TINY = {"hidden": (4,), "num_envs": 10, "rollout_length": 1}

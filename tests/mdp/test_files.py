@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rljax
-from rljax import files, mdp
+from rljax import mdp
+from rljax.system import files
 from tests.helpers import ROOMS_CSV, ROOMS_Q, refused
 
 ROWS = ROOMS_CSV.split()

@@ -13,7 +13,7 @@ import pytest
 import rljax
 from rljax import losses, mdp, planning
 from rljax.envs import FiniteMDP, Gridworld, TimedState, make
-from rljax.normalizers import Moments
+from rljax.parts.normalizers import Moments
 from rljax.planning.chance import is_predictable
 from rljax.planning.ensemble import EnsembleParams
 from tests.helpers import Regulator, refused

@@ -10,8 +10,8 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from rljax import host
-from rljax.arrays import put
+from rljax._xla import callbacks
+from rljax._xla.arrays import put
 from rljax.envs.adapters import Origin
 from rljax.envs.adapters.pool import Cursor, Outcome, Pool
 from rljax.settings import derived
@@ -88,7 +88,7 @@ class GymnasiumEnv(Environment):
             jax.ShapeDtypeStruct((3,), jnp.float32),
         )
         each = functools.partial(_for_each, one, self.pool)
-        cursor, obs, numbers = host.call(each, like, cursor, data, vmap_method="broadcast_all")
+        cursor, obs, numbers = callbacks.call(each, like, cursor, data, vmap_method="broadcast_all")
         return cursor, Step(obs, numbers[0], numbers[1] > 0, numbers[2] > 0)
 
 

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax._xla.words import word_below
 from rljax.envs.minatar.board import EDGE, bit, in_row, is_on_screen, lanes
 from rljax.envs.minatar.game import DOWN, LEFT, RIGHT, UP, RampingGame, push
-from rljax.keys import word_below
 
 _LANES = np.arange(8, dtype=np.int32)
 _FRAMES_IN_A_LEVEL = 102

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from rljax._xla.words import word_below
 from rljax.envs.minatar.board import EDGE, FULL_ROW, LINES, SIDE, in_row, is_on_screen
 from rljax.envs.minatar.game import LEFT, RIGHT, Game, push
-from rljax.keys import word_below
 
 _WALL = 2 ** (3 * SIDE) - 1
 

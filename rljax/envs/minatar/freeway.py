@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax._xla.words import word_below
 from rljax.envs.minatar.board import EDGE, in_row, lanes
 from rljax.envs.minatar.game import DOWN, UP, Game, push
-from rljax.keys import word_below
 
 _LANES = np.arange(8, dtype=np.int32)
 _CROSSING = 4  # The chicken's column.

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from rljax._xla.words import word_coin
 from rljax.envs.minatar.board import SIDE, picture
 from rljax.envs.timed import TimedEnvironment
-from rljax.keys import word_coin
 from rljax.settings import UNIT, setting
 from rljax.spaces import Box, Discrete
 

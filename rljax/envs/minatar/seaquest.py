@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax._xla.words import word_below
 from rljax.envs.minatar.board import EDGE, FULL_ROW, LINES, bit, cells, holds, in_row, is_on_screen
 from rljax.envs.minatar.game import DOWN, FIRE, LEFT, RIGHT, UP, RampingGame, push
-from rljax.keys import word_below
 
 _FULL_TANK, _FULL_BOAT = 200, 6
 _RELOAD, _ENEMY_RELOAD = 5, 10

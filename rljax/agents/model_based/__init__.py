@@ -1,1 +1,0 @@
-"""Agents that plan in a model: Dyna, PETS, AlphaZero and MuZero."""

@@ -1,1 +1,0 @@
-"""Actors with continuous actions that learn from replay: DDPG, TD3 and SAC."""

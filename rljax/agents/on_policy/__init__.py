@@ -1,1 +1,0 @@
-"""Stochastic policies that learn from their own latest experience: REINFORCE, A2C and PPO."""

@@ -1,1 +1,0 @@
-"""Files, pictures and the terminal."""

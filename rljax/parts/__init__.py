@@ -1,0 +1,1 @@
+"""The parts that agents are made of: groups of settings, and functions that agents call."""

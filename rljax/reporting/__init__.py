@@ -1,0 +1,1 @@
+"""Showing results: the terminal, plots, TensorBoard and comparisons."""

@@ -1,0 +1,1 @@
+"""Running agents: sweeps, clusters, the run folder, and loading it again."""

@@ -1,0 +1,1 @@
+"""The operating system: files, RAM, signals and threads."""
