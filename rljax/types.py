@@ -12,7 +12,7 @@ from rljax.settings import POSITIVE, Configurable, schedules_of, setting
 from rljax.spaces import Discrete, Space
 
 type PyTree = Any
-type Metrics = dict[str, jax.Array]
+type Metrics = dict[str, Any]  # Scalars, by name.
 
 
 class Step(NamedTuple):

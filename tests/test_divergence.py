@@ -61,8 +61,8 @@ def test_a_diverged_run_says_what_diverged(agent, env, cause, tmp_path):
 def test_critics_that_diverge_count_although_the_actor_is_finite(rough_compiling):
     class Poisoned(rljax.agents.DDPG):
         def update(self, key, context, state, rollout):
-            critics = jax.tree.map(lambda x: x * x.dtype.type(2**30), state.learners.critics)
-            return state._replace(learners=state.learners._replace(critics=critics)), {}
+            critics = jax.tree.map(lambda x: x * x.dtype.type(2**30), state.critics)
+            return state._replace(critics=critics), {}
 
     (run,) = rljax.train(Poisoned(hidden=(2,), buffer_size=200), "Pendulum-v1", 100).runs
     assert (run.status, run.steps) == ("diverged", 10)

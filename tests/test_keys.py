@@ -6,6 +6,7 @@ from scipy import stats
 
 import rljax
 from rljax import keys
+from rljax._xla.philox import philox
 from tests.helpers import StopError, stop_after
 
 # Known answers that Random123 publishes for Philox4x32-10: counter, key and result.
@@ -22,7 +23,7 @@ PHILOX = [
 
 @pytest.mark.parametrize(("counter", "key", "expected"), PHILOX)
 def test_the_generator_is_philox(counter, key, expected):
-    assert list(map(int, keys.philox(list(jnp.array(counter, jnp.uint32)), key))) == expected
+    assert list(map(int, philox(list(jnp.array(counter, jnp.uint32)), key))) == expected
 
 
 def test_seeds_purposes_steps_and_splits_give_independent_uniform_numbers():

@@ -6,7 +6,11 @@ import numpy as np
 import optax
 import pytest
 
+import rljax
+from rljax._xla import packing, tracing
 from rljax.parts import optimizers
+from rljax.reporting import plots
+from tests.helpers import StopError, stop_after
 
 SHAPES = {
     "short and long": {
@@ -54,3 +58,17 @@ def test_packing_changes_no_step(name, max_norm, tree):
 
     packed = optimizers.build(name, 0.1, max_norm)
     chex.assert_trees_all_close(change(packed), change(plain), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.usefixtures("rough_compiling")
+def test_a_checkpoint_resumes_after_the_packing_is_retuned(tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda *_: None)
+    problem = rljax.agents.A2C(hidden=(8,), max_grad_norm=None), "Probe/Match", 1280
+    options = {"out": tmp_path, "checkpoint_seconds": 0, "resume": True, "eval_episodes": 1}
+    with pytest.raises(StopError):
+        rljax.train(*problem, callback=stop_after(3), **options)
+    expected = rljax.train(*problem, eval_episodes=1).runs[0].params
+    monkeypatch.setattr(packing, "_LONG", 10)
+    monkeypatch.setattr(tracing, "new_revision", lambda: -2)
+    resumed = rljax.train(*problem, **options).runs[0].params
+    chex.assert_trees_all_close(resumed, expected, atol=1e-6)

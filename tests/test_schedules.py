@@ -6,12 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rljax.parts import schedules
+import rljax
+from rljax.agents import DQN
+from rljax.parts import replaying, schedules
 
 
 def test_a_period_that_the_stride_does_not_divide_misses_no_event():
-    assert schedules.crossed(501, jnp.arange(10, 5011, 10), 10).sum() == 10
-    assert schedules.crossed(3, jnp.arange(10, 101, 10), 10).all()
+    def is_due(period, steps):
+        return schedules.is_due(period, DQN(num_envs=10), rljax.Context(None, steps, 1))
+
+    assert is_due(501, jnp.arange(10, 5011, 10)).sum() == 10
+    assert is_due(3, jnp.arange(10, 101, 10)).all()
 
 
 def test_annealing():
@@ -24,8 +29,8 @@ def paced(steps, stride, rate):
     def update(count, key, number):
         return count + 1, {"numbers": number}
 
-    key, clock = jax.random.key(0), {"steps": steps, "stride": stride, "learning_starts": 600}
-    return schedules.paced_updates(update, 0, key, updates_per_step=rate, **clock)
+    agent = DQN(num_envs=stride, updates_per_step=rate, learning_starts=600)
+    return replaying.paced(agent, rljax.Context(None, steps, 1), jax.random.key(0), update, 0)
 
 
 @pytest.mark.parametrize("stride", [1, 10, 12])
@@ -49,6 +54,7 @@ def test_updates_in_a_row_get_different_keys():
     def update(draws, key, number):
         return jnp.roll(draws, 1).at[0].set(jax.random.uniform(key)), {}
 
-    clock = {"steps": jnp.int32(2), "stride": 1, "learning_starts": 0, "updates_per_step": 3.5}
-    draws, _ = schedules.paced_updates(update, jnp.zeros(4), jax.random.key(0), **clock)
+    agent = DQN(num_envs=1, updates_per_step=3.5, learning_starts=0)
+    context = rljax.Context(None, jnp.int32(2), 1)
+    draws, _ = replaying.paced(agent, context, jax.random.key(0), update, jnp.zeros(4))
     assert len(set(draws.tolist()) - {0}) == 4

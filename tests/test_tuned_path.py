@@ -5,7 +5,9 @@ import pytest
 
 import rljax
 from experiments import dqn
+from rljax._xla import compiler, fallback
 from rljax.running.sweep import block
+from tests.helpers import Coin, python
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads the CPU's programs")
 
@@ -35,3 +37,35 @@ def test_dqn_solves_cartpole_with_our_keys_and_the_matrix_library(programs, tmp_
 def test_q_learning_solves_the_cliff_in_one_kernel(programs):
     assert rljax.train(rljax.agents.QLearning(), "CliffWalking", 50_000).eval_returns == -13
     assert 'xla_cpu_small_call="true"' in programs[0].train.as_text()
+
+
+def test_an_agent_of_ones_own_gets_one_kernel_too(programs):
+    assert rljax.train(Coin(), "CartPole-v1", 100).runs[0].status == "finished"
+    assert 'xla_cpu_small_call="true"' in programs[0].train.as_text()
+
+
+WITHOUT_UNSTABLE_INTERFACES = """
+import sys, warnings
+import rljax.training, jax.extend.core, jax.extend.random, jaxlib.xla_client
+import jax; jax.devices()
+
+del jax.extend.core.subjaxprs, jax.extend.random.define_prng_impl, jaxlib.xla_client.make_cpu_client
+for name in "xla_metadata", "buffer_callback":
+    sys.modules[f"jax.experimental.{name}"] = None
+with warnings.catch_warnings(record=True, action="always") as caught:
+    print(rljax.train(rljax.agents.QLearning(), "CliffWalking", 50_000).eval_returns.item())
+    print(rljax.train(rljax.agents.A2C(hidden=()), "Probe/Match", 20_000).eval_returns.item())
+print(sum("lacks something" in str(warning.message) for warning in caught))
+"""
+
+
+def test_training_goes_on_with_one_warning_without_the_unstable_interfaces():
+    assert python("-c", WITHOUT_UNSTABLE_INTERFACES).split() == ["-13.0", "1.0", "1"]
+
+
+def test_training_goes_on_without_an_option_that_xla_has_dropped(monkeypatch):
+    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_cpu_dropped", True)
+    monkeypatch.setattr(fallback, "_causes", [])
+    with pytest.warns(UserWarning, match="xla_cpu_dropped") as caught:
+        assert rljax.train(Coin(num_envs=3), "Probe/Match", 9).runs[0].status == "finished"
+    assert len(caught) == 1

@@ -99,7 +99,7 @@ class AlphaZero(SearchSettings):
             ranges = q.max(-1) - q.min(-1, where=was_tried(q), initial=jnp.inf)
             params |= {"ranges": params["ranges"].add(ranges)}
 
-        def sgd_step(carry: tuple, key: Array, _: Array) -> tuple[tuple, Metrics]:
+        def sgd_step(carry: tuple[PyTree, PyTree], key: Array, _: Array) -> tuple[tuple, Metrics]:
             batch = replay.read(replay.draw(key, self.batch_size))
 
             def loss_fn(weights: PyTree) -> tuple[Array, Metrics]:

@@ -3,7 +3,7 @@
 The trace z says how much of each TD error δ a weight receives. It is cleared when an episode ends.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -41,7 +41,7 @@ class TraceState(NamedTuple):
     params: Array
     trace: Trace
     next_action: Array | None = None  # For control: the a′ that the last update has counted on.
-    q_old: Array | None = None  # For true online SARSA: the last step's estimate of this one.
+    q_old: Any = None  # For true online SARSA: the last step's estimate of this one.
 
 
 def _start(agent: TraceSettings, key: Array, context: Context) -> TraceState:

@@ -92,7 +92,8 @@ class MonteCarloPrediction(PolicySettings, MonteCarloSettings):
         """Waits for the episode's end, and then moves each V(s) towards its return."""
         v, step = Values(self.basis, context.env, state.params), only_step(context.env, rollout)
         ratio, v_t = prediction.importance_ratio(self, context.env, step), v.at(step.next_obs)
-        return learn_from_returns(self, context, state, step._replace(action=0), v_t, ratio)
+        step = step._replace(action=jnp.int32(0))  # State values have one column.
+        return learn_from_returns(self, context, state, step, v_t, ratio)
 
 
 def learn_from_returns(

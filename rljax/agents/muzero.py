@@ -175,7 +175,7 @@ class MuZero(SearchSettings):
         )
         params, replay = self_play.count_sizes(old, rollout), state.replay.add(rollout)
 
-        def sgd_step(carry: tuple, key: Array, _: Array) -> tuple[tuple, Metrics]:
+        def sgd_step(carry: tuple[PyTree, PyTree], key: Array, _: Array) -> tuple[tuple, Metrics]:
             first = replay.draw(key, self.batch_size, after=self.unroll_steps)
             window = replay.read(replay.shift(first, jnp.arange(self.unroll_steps + 1)[:, None]))
 

@@ -114,7 +114,7 @@ class REINFORCE(ActorCriticSettings):
             # A divisor that depended on these episodes' lengths would bias the gradient.
             return loss / self.rollout_size, {k: x / jnp.maximum(count, 1) for k, x in sums.items()}
 
-        def sgd_step(carry: tuple) -> tuple[tuple, Metrics]:
+        def sgd_step(carry: tuple[PyTree, PyTree]) -> tuple[tuple, Metrics]:
             grads, metrics = jax.grad(loss_fn, has_aux=True)(carry[0])
             return make_optimizer(self, context).step(*carry, grads, loss_fn), metrics
 

@@ -150,7 +150,7 @@ class SAC(CriticSettings):
             )
             keys = jax.random.split(critic_key, len(state.critics))
             trained = map(train, keys, state.critics, state.critic_opt_states, strict=True)
-            critics, opt_states, (metrics, *_) = zip(*trained, strict=True)
+            critics, opt_states, each = zip(*trained, strict=True)
             state = state._replace(critics=critics, critic_opt_states=opt_states)
 
             # φ ← φ − λ ∇J_π(φ)
@@ -174,7 +174,7 @@ class SAC(CriticSettings):
             # θ̄ᵢ ← τ θᵢ + (1 − τ) θ̄ᵢ
             targets = continuous.moving_average(critics, state.target_critics, self.tau)
             learned = SACState(params, opt_state, critics, opt_states, targets, *temperature, None)
-            return learned, metrics | actor_metrics
+            return learned, each[0] | actor_metrics
 
         state, metrics = paced(
             self, context, key, sgd_step, state._replace(replay=None), replay.warm_up

@@ -6,6 +6,7 @@ import inspect
 import io
 import logging
 import sys
+import typing
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result
 from rljax.settings import Setting, build
 from rljax.training import solve_into, train
-from rljax.types import Actor
+from rljax.types import Actor, Agent
 
 _SWEEP = Setting(
     "sweep",
@@ -161,7 +162,7 @@ def _train(request: Request, callback: Callable[[Report], object] | None) -> Res
     )
     with stack, terminal.showing_progress() as show:
         result = train(
-            grid.agent,
+            typing.cast(Agent, grid.agent),
             grid.env,
             seeds=grid.seeds,
             sweep=grid.axes,

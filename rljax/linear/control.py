@@ -40,7 +40,7 @@ def promise(step: Transition, next_action: Array) -> Array:
     return jnp.where(step.done, _NO_PROMISE, next_action)
 
 
-def no_promise(*_: Any) -> Array:
+def no_promise(agent: Any = None, context: Context | None = None) -> Array:
     """No action is promised when an episode starts."""
     return jnp.int32(_NO_PROMISE)
 

@@ -36,7 +36,8 @@ class Visits(NamedTuple):
         latest = put(self.latest, jnp.where(counts, now, latest), obs, action)
         if self.estimated is None or self.estimated_residue is None:
             return self._replace(number=number, latest=latest)
-        x, tables = Active(obs[None], jnp.ones(1, jnp.float32)), self[2:]
+        x = Active(obs[None], jnp.ones(1, jnp.float32))
+        tables = self.estimated, self.estimated_residue
         sums = weights.add_compensated(*tables, x, action, jnp.where(counts, share, 0))
         return type(self)(number, latest, *sums)
 

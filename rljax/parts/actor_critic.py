@@ -130,9 +130,9 @@ class ActorCritic(Approximator):
         cls, agent: ActorCriticSettings, env: Environment, has_critic: bool, recurrent_size: int = 0
     ) -> Self:
         """The one that an agent's settings describe."""
-        layers, space = (torso(agent, env), dense_layers(agent)), env.action_space
-        options = space.size, isinstance(space, Box), has_critic, agent.shared
-        return cls(networks.ActorCritic(*layers, *options), agent, env, recurrent_size)
+        options = env.action_space.size, isinstance(env.action_space, Box), has_critic, agent.shared
+        module = networks.ActorCritic(torso(agent, env), dense_layers(agent), *options)
+        return cls(module, agent, env, recurrent_size)
 
     def init(self, key: Array, *_: PyTree) -> PyTree:
         """Draws `params`, and adds any normaliser."""

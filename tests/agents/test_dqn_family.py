@@ -96,7 +96,7 @@ def test_without_replay_each_step_is_learned_once_and_in_order():
 
 
 def test_an_update_sets_the_priority_from_the_error():
-    priorities = one_update(prioritized=True)[1].experience.priorities
+    priorities = one_update(prioritized=True)[1].replay.priorities
     assert priorities.levels[-1].sum() == pytest.approx((11 - 2) ** 0.5)
 
 

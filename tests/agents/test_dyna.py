@@ -36,7 +36,7 @@ def test_the_preset_reaches_dps_policy_on_the_slippery_lake(tmp_path):
 def test_the_bonus_stays_out_of_the_values_even_without_a_discount():
     agent, env = DynaQPlus(gamma=1), make("RandomWalk")
     (run,) = rljax.train(agent, env, 20_000, num_evals=1).runs
-    assert run.params.plain.max() == pytest.approx(1) != run.params.hopeful.max()
+    assert run.params.plain.max() == pytest.approx(1) != run.params.with_bonus.max()
 
 
 def test_without_planning_it_is_q_learning():
@@ -77,7 +77,8 @@ def test_sweeping_knows_every_pair_that_leads_to_a_state_however_often_outcomes_
     agent, env = PrioritizedSweeping(max_outcomes=2, forgetting=1.0, epsilon_end=1), Scatter()
 
     def run(seed):
-        return rljax.advance(agent, env, rljax.init(agent, env, seed, 3000), 3000)[0].agent.extra
+        state = rljax.advance(agent, env, rljax.init(agent, env, seed, 3000), 3000)[0].agent
+        return state.model, state.agenda
 
     model, agenda = jax.device_get(
         jax.tree.map(lambda x: x[0], jax.jit(jax.vmap(run))(np.arange(2)))

@@ -1,5 +1,7 @@
 """What a user adds to an agent takes effect, or is refused."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,8 +11,8 @@ import pytest
 import rljax
 from rljax.agents import DQN, PPO, REINFORCE, NStepSarsa, Rainbow
 from rljax.envs import make
-from rljax.parts import optimizers
-from rljax.parts.approximators import Learner, Neural
+from rljax.mdp.solvers import ValueIteration
+from rljax.parts import optimizers, policies
 from rljax.reporting import plots
 from tests.helpers import SMALL, Coin, StopError, refused, stop_after
 
@@ -65,13 +67,10 @@ def test_a_td_loss_that_would_never_be_called_is_refused(kind, head):
         rljax.train(Own(head=head), "CartPole", 10)
 
 
-def test_a_schedule_that_a_finished_optimizer_would_ignore_is_refused():
-    class Constant(PPO):
-        def current_rate(self, context):
-            return 0.1
-
-    with refused("Constant's current_rate cannot reach a finished optimizer"):
-        rljax.train(Constant(optimizer=optax.sgd(0.1)), "CartPole", 10)
+def test_a_schedule_that_an_optimizer_with_its_own_rate_would_ignore_is_refused():
+    agent = PPO(optimizer=optax.sgd(0.1), learning_rate=optax.constant_schedule(0.1))
+    with refused("learning_rate cannot reach an optimizer that has its own"):
+        rljax.train(agent, "CartPole", 10)
 
 
 injected = optax.inject_hyperparams(optax.sgd)
@@ -90,8 +89,8 @@ injected = optax.inject_hyperparams(optax.sgd)
 )
 def test_an_injected_rate_follows_the_decay(optimizer, distance):
     def step(carry, rate):
-        built = optimizers.build(optimizer, rate, 10.0)
-        return optimizers.descend(built, lambda x: (-x, None), *carry)[:2], None
+        built = optimizers.Optimizer(optimizers.build(optimizer, rate, 10.0))
+        return built.step(*carry, jnp.float32(-1)), None
 
     start = jnp.float32(0), optimizers.build(optimizer, 4.0, 10.0).init(jnp.float32(0))
     assert jax.lax.scan(step, start, np.float32([4, 3, 2, 1]))[0][0] == distance
@@ -104,20 +103,24 @@ def test_an_injected_value_that_a_user_sets_is_kept():
     assert optax.tree.get(state, "momentum") == 0.25
 
 
-class Drifting(Neural):
-    """Its loss has a slope of -1, so plain descent moves its one weight by the sum of the rates."""
+class Position(NamedTuple):
+    params: jax.Array
+    opt_state: optax.OptState
 
-    num_envs = 1
+
+class Drifting(optimizers.OptimizerSettings):
+    """Its loss has a slope of -1, so plain descent moves its one weight by the sum of the rates."""
 
     def init(self, key, context):
         weight = jnp.float32(0)
-        return Learner({"params": weight}, self._optimizer(context).init(weight))
+        return Position(weight, optimizers.make_optimizer(self, context).init(weight))
 
     def act(self, key, context, params, memory, obs):
         return jnp.int32(0), None
 
     def update(self, key, context, state, rollout):
-        return self.minimize(context, state, lambda variables: (-variables["params"], {}))
+        step = optimizers.make_optimizer(self, context).step
+        return Position(*step(*state, jnp.float32(-1), lambda x: (-x, {}))), {}
 
 
 def test_an_injected_rate_is_swept_and_resumed(tmp_path, monkeypatch):
@@ -127,4 +130,35 @@ def test_an_injected_rate_is_swept_and_resumed(tmp_path, monkeypatch):
     with pytest.raises(StopError):
         rljax.train(*problem, callback=stop_after(1), **options)
     runs = rljax.train(*problem, resume=True, **options).runs
-    np.testing.assert_allclose([run.params["params"] for run in runs], [49.5, 99], rtol=1e-5)
+    np.testing.assert_allclose([run.params for run in runs], [49.5, 99], rtol=1e-5)
+
+
+def test_a_schedule_is_followed_saved_and_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda *_: None)
+    agent = Drifting(optimizer="sgd", learning_rate=optax.linear_schedule(0, 1, 100))
+    options = {"out": tmp_path, "checkpoint_seconds": 0, "resume": True}
+    with pytest.raises(StopError):
+        rljax.train(agent, "Probe/Match", 100, callback=stop_after(1), **options)
+    with refused("learning_rate"):
+        other = agent.replace(learning_rate=optax.linear_schedule(0, 2, 100))
+        rljax.train(other, "Probe/Match", 100, **options)
+    (run,) = rljax.train(agent, "Probe/Match", 100, **options).runs
+    assert run.params == pytest.approx(50.5)
+    assert rljax.load(tmp_path, agent).runs[0].params == run.params
+
+
+def test_a_schedule_for_epsilon_replaces_its_annealing():
+    class Watched(rljax.agents.QLearning):
+        def update(self, key, context, state, rollout):
+            return state, {"epsilon": policies.epsilon(self, context)}
+
+    agent = Watched(epsilon_start=lambda steps: 1 / (1 + steps))
+    logged = rljax.train(agent, "Rooms", 4).metrics["epsilon"]
+    np.testing.assert_allclose(logged, [1 / 2, 1 / 3, 1 / 4, 1 / 5])
+    with refused("epsilon_end has no effect without a number for epsilon_start"):
+        rljax.train(agent.replace(epsilon_end=0.5), "Rooms", 4)
+
+
+def test_what_does_not_learn_cannot_be_trained():
+    with refused("ValueIteration does not learn"):
+        rljax.train(ValueIteration(), "Rooms", 10)

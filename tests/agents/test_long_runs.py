@@ -24,9 +24,8 @@ def advance(agent, env, state, iterations):
 def test_an_average_of_a_hundred_million_returns_still_moves(kind):
     agent, old = kind(sample_average=True, initial_value=1.0), 10**8
     state = rljax.init(agent, PAYS_TWO, 0, STEPS)
-    window, visits = state.agent.extra
-    extra = window, visits._replace(number=visits.number + old)
-    state = state._replace(agent=state.agent._replace(extra=extra))
+    visits = state.agent.visits._replace(number=state.agent.visits.number + old)
+    state = state._replace(agent=state.agent._replace(visits=visits))
     average = advance(agent, PAYS_TWO, state, STEPS).params
     np.testing.assert_allclose(average, (old + 2 * STEPS) / (old + STEPS), rtol=1e-6)
 
@@ -52,8 +51,8 @@ def test_the_returns_of_a_million_steps_equal_the_geometric_series(gamma):
 def test_lstd_adds_small_rollouts_to_large_sums():
     agent, old = agents.LSTD(num_envs=1, rollout_length=1), 1e8
     state = rljax.init(agent, PAYS_TWO, 0, STEPS)
-    sums = jax.tree.map(lambda x: x + old, state.agent.extra)
-    state = state._replace(agent=state.agent._replace(extra=sums))
+    sums = jax.tree.map(lambda x: x + old, state.agent.sums)
+    state = state._replace(agent=state.agent._replace(sums=sums))
     value = advance(agent, PAYS_TWO, state, STEPS).params
     np.testing.assert_allclose(value, (old + 2 * STEPS) / (old + STEPS), rtol=1e-6)
 

@@ -95,7 +95,9 @@ def test_search_learns_the_optimal_values_and_policy(kind):
 
     @jax.jit
     def predict(params):
-        return agent.predict(env, params, agent.represent(env, params, jnp.arange(6)))
+        states = jnp.arange(6)
+        inputs = agent.represent(env, params, states) if kind is MuZero else states
+        return agent.predict(env, params, inputs)
 
     logits, values = predict(run.params)
     np.testing.assert_allclose(values, exact.v, rtol=0.05)

@@ -10,7 +10,7 @@ import rljax
 from rljax.agents import A2C, DDPG, DQN, PETS, PPO, PQN, REINFORCE, SAC, AlphaZero, MuZero
 from rljax.envs import make
 from rljax.networks import contract
-from rljax.parts.approximators import Neural
+from rljax.parts.approximators import Approximator
 from rljax.reporting import plots
 from tests.helpers import refused
 
@@ -180,14 +180,11 @@ def test_dqns_target_network_gets_the_statistics():
 
 def test_target_networks_follow_the_statistics_and_copy_counters():
     options = {"network": Custom(counting), "hidden": (2,), "learning_starts": 0, "tau": 0.25}
-    learners = after(DDPG(**options, buffer_size=200), "Pendulum", 1)[0].learners
-    pairs = (
-        (learners.actor, learners.target_actor),
-        (learners.critics[0], *learners.target_critics),
-    )
+    state = after(DDPG(**options, buffer_size=200), "Pendulum", 1)[0]
+    pairs = (state.params, state.target_actor), (state.critics[0], *state.target_critics)
     start = np.repeat([0, 1], 3)
-    for learner, target in pairs:
-        learned = statistics(learner.params)
+    for params, target in pairs:
+        learned = statistics(params)
         assert (learned != start).all()
         np.testing.assert_allclose(statistics(target), 0.75 * start + 0.25 * learned, rtol=1e-6)
         assert jax.tree.leaves(target["counters"]) == [1]
@@ -201,7 +198,7 @@ def test_an_on_policy_agent_updates_statistics_only_between_rollouts():
     )
     state, totals = after(agent, "Probe/Counter", 2)  # It shows 0, 1 and 2.
     expected = [0.75 * 1, 0.25 + 0.75 * 2 / 3]
-    np.testing.assert_allclose(statistics(state.params.network), expected * 2, rtol=1e-5)
+    np.testing.assert_allclose(statistics(state.params), expected * 2, rtol=1e-5)
     assert totals.metrics["clip_fraction"] == 0  # The policy that learned is the one that acted.
     trace(agent.replace(recurrent=True))
 
@@ -212,7 +209,9 @@ def test_a_saved_run_whose_network_is_now_refused_still_loads(
     agent = A2C(network=nn.Dropout(0.1), shared=True)
     with monkeypatch.context() as patch:
         patch.setattr(plots, "save", lambda *_: None)
-        patch.setattr(Neural, "minimize", Neural._step)  # As release 0.1.0 had it.
+        patch.setattr(
+            Approximator, "refuse_learning_mode", lambda *_, **__: None
+        )  # As release 0.1.0 had it.
         (run,) = rljax.train(agent, "Probe/Match", 128, out=tmp_path).runs
     (loaded,) = rljax.load(tmp_path, agent).runs
     jax.tree.map(np.testing.assert_array_equal, loaded.params, run.params)

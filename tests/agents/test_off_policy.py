@@ -9,6 +9,7 @@ from scipy import stats
 import rljax
 from rljax.agents import DDPG, SAC, TD3
 from rljax.envs import make
+from rljax.parts import continuous
 from rljax.replay import Batch
 from tests.helpers import Regulator, refused
 
@@ -70,31 +71,33 @@ def test_parallel_environments_draw_their_own_noise():
     agent, env = DDPG(num_envs=2, rollout_length=500, hidden=(4,)), make("Pendulum")
     agent = agent.replace(learning_starts=0, updates_per_step=1e-3)
     state, _ = jax.jit(lambda: rljax.advance(agent, env, rljax.init(agent, env, 0, 1), 1))()
-    actions = state.agent.experience.ring.data.action[:500, :, 0]
+    actions = state.agent.replay.ring.data.action[:500, :, 0]
     assert abs(np.corrcoef(actions.T)[0, 1]) < 0.15
 
 
 class Watched(TD3):
-    """Its target critics are worth the action that they are asked about, and 5 more than that."""
+    """Its critics are worth the action that they are asked about, and 5 more than that."""
 
-    def critic_values(self, env, critics, obs, action):
-        return jnp.hstack([action + 5, action])
+    def target(self, key, env, state, batch):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(continuous, "values", lambda *args: jnp.hstack([args[3] + 5, args[3]]))
+            return super().target(key, env, state, batch)
 
-    def train_critics(self, key, context, learners, batch, q_t):
-        learners, metrics = super().train_critics(key, context, learners, batch, q_t)
-        return learners, metrics | {"target_actions": q_t[:, 1]}
+
+def one_step(agent, state, steps=1):
+    """The state after one update, on a transition whose observations are zero."""
+    env = make("Pendulum")
+    step = rljax.types.blank_transition(env)._replace(reward=jnp.float32(1))
+    rollout = jax.tree.map(lambda x: x[None, None], step)
+    return agent.update(KEY, rljax.Context(env, jnp.int32(steps), 10**9), state, rollout)[0]
 
 
 @pytest.fixture(scope="module")
 def two_updates():
-    agent, size = Watched(hidden=(4,), tau=0.25, target_noise=0.4), 4000
-    context, obs = rljax.Context(make("Pendulum"), 0, 1), jnp.zeros((size, 3))
-    ones = jnp.ones(size)
-    batch = Batch(obs, obs[:, :1], ones, 0.5 * ones, obs, ones, ones)
-    start = jax.jit(agent.init)(KEY, context).learners
-    learn = jax.jit(agent.learn)
-    first, metrics = learn(KEY, context, start, batch, 0)
-    return (start, first, learn(KEY, context, first, batch, 1)[0]), jax.device_get(metrics)
+    agent = TD3(hidden=(4,), tau=0.25, learning_starts=0, buffer_size=200)
+    start = jax.jit(agent.init)(KEY, rljax.Context(make("Pendulum"), 0, 1))
+    first = jax.jit(one_step)(agent, start, 1)
+    return start, first, jax.jit(one_step)(agent, first, 2)
 
 
 def weights(tree):
@@ -102,44 +105,40 @@ def weights(tree):
 
 
 def test_twin_critics_differ_from_the_start(two_updates):
-    first, second = two_updates[0][0].critics
-    assert (weights(first.params) != weights(second.params)).all()
+    first, second = two_updates[0].critics
+    assert (weights(first) != weights(second)).all()
 
 
 def test_each_target_has_its_own_clipped_noise_and_takes_the_lower_critic(two_updates):
-    actions, q = two_updates[1]["target_actions"], two_updates[1]["q_value"]
-    assert np.ptp(actions) == pytest.approx(1)
-    assert actions.std() == pytest.approx(
-        stats.norm(0, 0.4).rvs(10**5, 0).clip(-0.5, 0.5).std(), 0.03
-    )
-    assert two_updates[1]["td_loss"] == pytest.approx(np.mean((1 + actions / 2 - q) ** 2) / 2, 1e-3)
+    obs, ones = jnp.zeros((4000, 3)), jnp.ones(4000)
+    batch = Batch(obs, obs[:, :1], ones, 0.5 * ones, obs, ones, ones)
+    agent, env = Watched(hidden=(4,), target_noise=0.4), make("Pendulum")
+    actions = 2 * (np.array(jax.jit(agent.target)(KEY, env, two_updates[0], batch)) - 1)
+    assert (np.ptp(actions), actions.mean()) == pytest.approx((1, 0), abs=0.02)
+    expected = stats.norm(0, 0.4).rvs(10**5, 0).clip(-0.5, 0.5).std()
+    assert actions.std() == pytest.approx(expected, 0.03)
 
 
 def test_the_actor_and_the_targets_move_in_every_second_update(two_updates):
-    start, first, second = two_updates[0]
+    start, first, second = two_updates
     assert (weights(first.critics) != weights(start.critics)).any()
-    np.testing.assert_array_equal(
-        weights(first._replace(critics=())), weights(start._replace(critics=()))
-    )
-    assert (weights(second.actor.params) != weights(start.actor.params)).any()
-    online = weights([[x.params for x in second.critics], second.actor.params])
+    slow = [weights([x.params, x.opt_state, x.target_critics, x.target_actor]) for x in two_updates]
+    np.testing.assert_array_equal(slow[1], slow[0])
+    assert (weights(second.params) != weights(start.params)).any()
     old, new = (weights([x.target_critics, x.target_actor]) for x in (start, second))
+    online = weights([second.critics, second.params])
     np.testing.assert_allclose(new, 0.75 * old + 0.25 * online, atol=1e-6)
 
 
 def test_a_saturated_actor_is_pulled_back():
-    agent, context = DDPG(hidden=(4,), optimizer="sgd"), rljax.Context(make("Pendulum"), 0, 1)
-    obs, ones = jnp.zeros((1, 3)), jnp.ones(1)
+    agent = DDPG(hidden=(4,), optimizer="sgd", learning_starts=0, buffer_size=200)
 
     @jax.jit
     def output_after_a_step(weight):
         tuned = agent.replace(saturation_weight=weight, learning_rate=1.0)
-        learners = jax.tree.map(jnp.zeros_like, tuned.init(KEY, context).learners)
-        learners.actor.params["params"]["head"]["bias_0"] += 23
-        batch = Batch(obs, obs[:, :1], ones, ones, obs, ones, ones)
-        return agent.outputs(
-            context.env, tuned.learn(KEY, context, learners, batch, 0)[0].actor.params, obs
-        )
+        state = jax.tree.map(jnp.zeros_like, tuned.init(KEY, rljax.Context(make("Pendulum"), 0, 1)))
+        state.params["params"]["head"]["bias_0"] += 23
+        return one_step(tuned, state).params["params"]["head"]["bias_0"]
 
     assert (output_after_a_step(0.0), output_after_a_step(0.25)) == (23, 18)
 

@@ -7,11 +7,10 @@ import pytest
 
 import rljax
 from rljax import mdp
+from rljax._xla.words import permutation
 from rljax.agents import A2C, PPO, REINFORCE
-from rljax.agents.a2c import Batch
 from rljax.envs import FiniteMDP, make
-from rljax.parts.actor_critic import Memory, Params
-from rljax.parts.minibatches import permutation
+from rljax.parts.actor_critic import Memory, Steps
 from tests.helpers import Regulator, refused
 
 KEY = jax.random.key(0, impl="philox4x32")
@@ -57,10 +56,10 @@ def test_the_estimate_is_the_gradient_of_the_exact_return(agent):
     agent = agent.replace(gamma=1.0, optimizer=GATHER, **PLAIN, **options)
     env = FiniteMDP(source=table, max_steps=100)
     # A baseline may be wrong. A critic that is bootstrapped from must be right.
-    critic = (
-        {"critic": linear((v + isinstance(agent, REINFORCE))[:, None])} if agent.baseline else {}
-    )
-    params = Params({"params": {"actor": linear(logits), **critic}}, None)
+    critic = {"critic": linear((v + isinstance(agent, REINFORCE))[:, None])}
+    params = {
+        "params": {"actor": linear(logits)} | (critic if getattr(agent, "baseline", 1) else {})
+    }
 
     @jax.jit
     def estimate():
@@ -76,13 +75,20 @@ def test_the_estimate_is_the_gradient_of_the_exact_return(agent):
 @pytest.mark.parametrize(("ending", "expected"), [("truncated", 10), ("terminated", 1)])
 def test_advantages_stop_at_an_episodes_end(ending, expected):
     """A value is the observation: 10 where the first episode ends, and otherwise 0."""
-    params = Params({"params": {"actor": linear([[0, 0]]), "critic": linear([[1]])}}, None)
+    params = {"params": {"actor": linear([[0, 0]]), "critic": linear([[1]])}}
     zeros, next_obs = jnp.zeros((2, 1)), jnp.array([10.0, 0])[:, None, None]
     ends = [jnp.array([[ending == kind], [False]]) for kind in ("terminated", "truncated")]
     memory, reward = Memory(jnp.int32(zeros), zeros, (), ()), jnp.array([[1.0], [100]])
     rollout = rljax.Transition(0 * next_obs, memory.sample, reward, next_obs, *ends, memory)
-    batch = jax.jit(A2C.appraise)(A2C(gamma=0.9, **PLAIN), make("Probe/Counter"), params, rollout)
-    np.testing.assert_allclose(batch.advantage[:, 0], [expected, 100])
+
+    class Watched(A2C):
+        def batch_loss(self, key, env, params, batch):
+            return 0.0, {"advantage": batch.advantage}
+
+    agent, context = Watched(gamma=0.9, **PLAIN), rljax.Context(make("Probe/Counter"), 0, 1)
+    state = jax.jit(agent.init)(KEY, context)._replace(params=params)
+    metrics = jax.jit(agent.update)(KEY, context, state, rollout)[1]
+    np.testing.assert_allclose(metrics["advantage"], [expected, 100])
 
 
 def test_reinforce_learns_from_each_whole_episode_once():
@@ -104,7 +110,7 @@ def test_reinforce_learns_from_each_whole_episode_once():
 def test_reinforces_baseline_bootstraps_at_a_time_limit():
     agent = REINFORCE(gamma=0.8, rollout_length=4, learning_rate=0.1, **PLAIN)
     (run,) = rljax.train(agent, "Probe/Endless", 10_000, num_evals=1).runs
-    value = jax.jit(REINFORCE.predict)(agent, run.env, run.params, np.zeros((1, 1))).value
+    value = jax.jit(agent.actor_critic(run.env).predict)(run.params, np.zeros((1, 1)))[1]
     assert value == pytest.approx(5, abs=0.01)
 
 
@@ -131,29 +137,35 @@ def test_a_saved_policy_keeps_its_normaliser_and_evaluation_leaves_it_be(tmp_pat
     (run,) = rljax.train(agent, "Probe/Counter", 1200, **options).runs
     (loaded,) = rljax.train(agent, "Probe/Counter", 1200, resume=True, **options).runs
     jax.tree.map(np.testing.assert_array_equal, run.params, loaded.params)
-    count, mean, variance, *_ = loaded.params.observations  # Of 0, 1 and 2, in training alone.
+    count, mean, variance, *_ = loaded.params["observations"]  # Of 0, 1 and 2, not evaluated.
     assert (count, mean, variance) == (1200, pytest.approx(1), pytest.approx(2 / 3))
 
     obs = np.float32([[0], [1], [2]])
-    predict = jax.jit(A2C.predict)
-    by_hand = predict(agent, run.env, Params(run.params.network, None), (obs - 1) / (2 / 3) ** 0.5)
-    logits = predict(agent, run.env, loaded.params, obs).policy.logits
-    np.testing.assert_allclose(logits, by_hand.policy.logits, atol=1e-5)
+    predict = jax.jit(agent.actor_critic(run.env).predict)
+    by_hand = predict({"params": run.params["params"]}, (obs - 1) / (2 / 3) ** 0.5)[0]
+    np.testing.assert_allclose(predict(loaded.params, obs)[0].logits, by_hand.logits, atol=1e-5)
 
 
 def test_a_wide_bound_does_not_flatten_what_is_normalised():
     env = make("Pendulum", max_speed=1e5)
-    assert PPO().inputs(env, jnp.ones(3)).tolist() == [1, 1, 1]
-    assert PPO(normalize_observations=False).inputs(env, jnp.ones(3))[2] == pytest.approx(1e-5)
+
+    def inputs(agent):
+        return agent.actor_critic(env).inputs(agent.init_params(KEY, env), jnp.ones(3))
+
+    assert jax.jit(inputs)(PPO()).tolist() == [1, 1, 1]
+    assert jax.jit(inputs)(PPO(normalize_observations=False))[2] == pytest.approx(1e-5)
 
 
 @pytest.mark.parametrize(("clip", "error"), [(None, 1), (0.5, 3.5)])
 def test_ppos_losses_are_clipped(clip, error):
     """The action has become twice as likely, and the value has moved from 0 to 3, towards 4."""
-    steps = Batch(None, None, None, (), *np.float32([[0], [0], [4]]))
-    now = np.float32([[2], [np.log(2)], [3]])  # The advantage, log-probability and value.
-    terms = jax.jit(PPO.loss_terms)(PPO(value_clip_range=clip), steps, *now)
-    expected = {"policy_loss": -2.4, "value_loss": error**2 / 2, "kl": 1 - np.log(2)}
+    params = {"params": {"actor": linear([[0, 0]]), "critic": linear([[3]])}}
+    old = np.float32([[np.log(0.25)], [0], [4]])  # The log-probability, value and advantage.
+    steps = Steps(jnp.ones((1, 1)), jnp.int32([0]), None, None, None, (), *old)
+    agent = PPO(value_clip_range=clip, **PLAIN)
+    terms = jax.jit(agent.batch_loss)(KEY, make("Probe/Counter"), params, steps)[1]
+    del terms["entropy"]
+    expected = {"policy_loss": -4.8, "value_loss": error**2 / 2, "kl": 1 - np.log(2)}
     assert jax.tree.map(float, terms) == pytest.approx(expected | {"clip_fraction": 1})
 
 
@@ -163,7 +175,7 @@ def test_forbidden_actions_have_no_chance():
     @jax.jit
     def chances():
         params = rljax.init(agent, env, 0, 1).agent.params
-        return jax.nn.softmax(agent.predict(env, params, jnp.arange(6)).policy.logits)
+        return jax.nn.softmax(agent.actor_critic(env).predict(params, jnp.arange(6))[0].logits)
 
     np.testing.assert_array_equal(chances() > 0, env.table.allowed)
 

@@ -183,7 +183,7 @@ def compile_programs(target: Target) -> Programs:
     signature, width, _, device = target
     carry = abstract_carry(signature)
     begin_one = functools.partial(_begin_evaluation, episodes=signature.eval_episodes)
-    others = functools.partial(_start, like=carry), begin_one, _evaluate
+    others: Any = functools.partial(_start, like=carry), begin_one, _evaluate
     functions = Programs(target.batched(_train, is_long=True), *map(target.batched, others))
     if signature.debugging == "jax_disable_jit":
         return functions
