@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from rljax.losses.common import held_error
 from rljax.losses.one_step import td_target
 from rljax.losses.regression import l2_loss
 
@@ -30,10 +31,7 @@ def dpg_loss(
         dqda_t *= dqda_clipping * jax.lax.rsqrt(
             jnp.maximum(squared_norm, jnp.square(dqda_clipping))
         )
-    if not use_stop_gradient:
-        return l2_loss(dqda_t)
-    # In this order, a small gradient is not rounded away beside a large action.
-    return l2_loss(jax.lax.stop_gradient(dqda_t) + (jax.lax.stop_gradient(a_t) - a_t))
+    return l2_loss(held_error(dqda_t, a_t, use_stop_gradient))
 
 
 def clipped_double_q_learning(

@@ -32,6 +32,7 @@ def consistency_loss(predicted: Array, encoded: Array) -> Array:
 
     `encoded` is that of the observation which really followed. No gradient flows through it.
     """
+    chex.assert_shape(encoded, predicted.shape)
     return l2_loss(predicted, jax.lax.stop_gradient(encoded)).mean(-1)
 
 

@@ -9,12 +9,10 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import broadcast_to_rank
 from jax.typing import ArrayLike
 
-
-def assert_shape_or_scalar(x: ArrayLike, shape: tuple[int, ...]) -> None:
-    """As `chex.assert_shape`, but a scalar may stand for every element."""
-    chex.assert_shape(x, shape if jnp.ndim(x) else ())
+from rljax.losses.common import assert_shape_or_scalar, held
 
 
 def select_action(values: Array, action: ArrayLike) -> Array:
@@ -32,7 +30,9 @@ def select_action(values: Array, action: ArrayLike) -> Array:
             jnp.asarray(values), action, keepdims=False, allow_negative_indices=False
         )
     # A mask, because the gradient of a gather is a slow scatter.
-    chosen = action.clip(0, count - 1)[..., None] == jnp.arange(count)
+    chosen = action.clip(0, count - 1)[..., None] == broadcast_to_rank(
+        jnp.arange(count), values.ndim
+    )
     return jnp.where(chosen, values, 0).sum(-1)
 
 
@@ -43,7 +43,7 @@ def td_target(
     chex.assert_shape(r_t, jnp.shape(v_t))
     assert_shape_or_scalar(discount_t, jnp.shape(v_t))
     target = jnp.multiply(discount_t, v_t) + r_t
-    return jax.lax.stop_gradient(target) if stop_target_gradients else target
+    return held(target, stop_target_gradients)
 
 
 def td_learning(
@@ -131,3 +131,53 @@ def double_q_learning(
     chex.assert_shape([q_t_value, q_t_selector], q_tm1.shape)
     a_t = q_t_selector.argmax(-1)
     return sarsa(q_tm1, a_tm1, r_t, discount_t, q_t_value, a_t, stop_target_gradients)
+
+
+def persistent_q_learning(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t: Array,
+    action_gap_scale: ArrayLike,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The Q-learning error with a wider gap between actions (Bellemare et al., 2016).
+
+    The next value moves by `action_gap_scale` from the best action's towards that of repeating
+    `a_tm1`. `q_tm1` and `q_t` are `[..., A]`; the rest and the result are `[...]`.
+    """
+    chex.assert_shape(q_t, q_tm1.shape)
+    assert_shape_or_scalar(action_gap_scale, q_t.shape[:-1])
+    best, repeated = q_t.max(-1), select_action(q_t, a_tm1)
+    v_t = best + (repeated - best) * action_gap_scale
+    return qv_learning(q_tm1, a_tm1, r_t, discount_t, v_t, stop_target_gradients)
+
+
+def qv_learning(
+    q_tm1: Array,
+    a_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    v_t: ArrayLike,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """The error of an action's value against the next state's value (Wiering, 2005).
+
+    `q_tm1` is `[..., A]`; the rest and the result are `[...]`.
+    """
+    return td_learning(select_action(q_tm1, a_tm1), r_t, discount_t, v_t, stop_target_gradients)
+
+
+def qv_max(
+    v_tm1: ArrayLike,
+    r_t: ArrayLike,
+    discount_t: ArrayLike,
+    q_t: Array,
+    stop_target_gradients: bool = True,
+) -> Array:
+    """A state value's error against the best next action (Wiering and van Hasselt, 2009).
+
+    `q_t` is `[..., A]`; the rest and the result are `[...]`.
+    """
+    return td_learning(v_tm1, r_t, discount_t, q_t.max(-1), stop_target_gradients)

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax.losses.one_step import assert_shape_or_scalar, select_action
+from rljax.losses.common import assert_shape_or_scalar, held
+from rljax.losses.one_step import select_action
 from rljax.losses.regression import l2_loss
 
 _LARGEST_LOGIT = 1e30  # Differences of logits stay finite, and so do their multiples.
@@ -33,7 +34,7 @@ def score_function_loss(log_prob_t: Array, adv_t: Array, use_stop_gradient: bool
     `adv_t` is the return that followed each action, less any baseline.
     """
     chex.assert_shape(adv_t, jnp.shape(log_prob_t))
-    return -log_prob_t * _held(adv_t, use_stop_gradient)
+    return -log_prob_t * held(adv_t, use_stop_gradient)
 
 
 def policy_gradient_loss(
@@ -62,14 +63,38 @@ def clipped_surrogate_pg_loss(
     A ratio is an action's probability now over its probability when it was taken.
     """
     chex.assert_shape(adv_t, jnp.shape(prob_ratios_t))
-    adv_t = _held(adv_t, use_stop_gradient)
+    adv_t = held(adv_t, use_stop_gradient)
     clipped = jnp.clip(prob_ratios_t, 1 - epsilon, 1 + epsilon)
     return -jnp.minimum(prob_ratios_t * adv_t, clipped * adv_t).mean(-1)
 
 
+def qpg_loss(logits_t: Array, q_t: Array, use_stop_gradient: bool = True) -> Array:
+    """The policy-gradient loss over all actions (Srinivasan et al., 2018).
+
+    `logits_t` and `q_t` are `[..., T, A]`, and the result is `[...]`. `q_t` gets no gradient.
+    """
+    probs, advantages = _all_advantages(logits_t, jax.lax.stop_gradient(q_t))
+    return -(probs * held(advantages, use_stop_gradient)).sum(-1).mean(-1)
+
+
+def rm_loss(logits_t: Array, q_t: Array, use_stop_gradient: bool = True) -> Array:
+    """Regret matching (Srinivasan et al., 2018): `qpg_loss` with only the positive advantages."""
+    probs, advantages = _all_advantages(logits_t, jax.lax.stop_gradient(q_t))
+    return -(probs * held(jax.nn.relu(advantages), use_stop_gradient)).sum(-1).mean(-1)
+
+
+def rpg_loss(logits_t: Array, q_t: Array, use_stop_gradient: bool = True) -> Array:
+    """The regret policy gradient's loss (Srinivasan et al., 2018): the sum of positive advantages.
+
+    `logits_t` and `q_t` are `[..., T, A]`, and the result is `[...]`.
+    """
+    _, advantages = _all_advantages(logits_t, held(q_t, use_stop_gradient))
+    return jax.nn.relu(advantages).sum(-1).mean(-1)
+
+
 def clipped_value_loss(v: Array, old_v: Array, target: Array, epsilon: ArrayLike) -> Array:
     """Half the squared error, with no gain from moving over `epsilon` from `old_v`. All `[...]`."""
-    chex.assert_shape(old_v, jnp.shape(v))
+    chex.assert_shape([old_v, target], jnp.shape(v))
     old_v, target = jax.lax.stop_gradient((old_v, target))
     clipped = jnp.clip(v, old_v - epsilon, old_v + epsilon)
     return jnp.maximum(l2_loss(v, target), l2_loss(clipped, target))
@@ -84,5 +109,8 @@ def standardize(advantages: Array) -> Array:
     return centred * jax.lax.rsqrt(jnp.square(centred).mean() + 1e-16)
 
 
-def _held(x: Array, use_stop_gradient: bool) -> Array:
-    return jax.lax.stop_gradient(x) if use_stop_gradient else x
+def _all_advantages(logits_t: Array, q_t: Array) -> tuple[Array, Array]:
+    """Each action's probability, and its value less the policy's mean. All are `[..., A]`."""
+    chex.assert_shape(q_t, logits_t.shape)
+    probs = jnp.exp(log_probabilities(logits_t))
+    return probs, q_t - (probs * q_t).sum(-1, keepdims=True)

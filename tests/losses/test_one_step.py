@@ -86,3 +86,24 @@ def test_actions_out_of_range_are_picked_as_jax_indexes_them():
     values, actions = jnp.array([1.0, 2.0, 3.0]), jnp.array([-1, -3, 7])
     assert losses.select_action(jnp.tile(values, (3, 1)), actions).tolist() == [3, 1, 3]
     assert [losses.select_action(values, action) for action in actions] == [3, 1, 3]
+
+
+def test_a_target_may_be_a_scalar_but_not_a_column():
+    assert losses.l2_loss(jnp.array([1.0, 3]), 1.0).tolist() == [0, 2]
+    with pytest.raises(AssertionError, match="has shape"):
+        losses.l2_loss(jnp.ones(2), jnp.ones((2, 1)))
+
+
+def test_a_sure_and_right_prediction_has_no_log_loss_and_a_finite_gradient():
+    ends = jnp.array([0.0, 1])
+    value, slopes = jax.jit(jax.vmap(jax.value_and_grad(losses.log_loss)))(ends, ends)
+    assert (value.tolist(), slopes.tolist()) == ([0, 0], [1, -1])
+    assert jax.jit(losses.likelihood)(ends, 1 - ends).tolist() == [0, 0]
+
+
+def test_the_gradient_of_a_pytree_is_clipped():
+    def loss(tree):
+        clipped = losses.clip_gradient(tree, -1.0, 2.0)
+        return 5 * (clipped["a"] - clipped["b"])
+
+    assert jax.jit(jax.grad(loss))({"a": 0.0, "b": 0.0}) == {"a": 2, "b": -1}

@@ -102,3 +102,25 @@ def test_shapes_are_checked(function):
     r, discount, v, done = sequences(0, 0.1)
     with pytest.raises(AssertionError, match="has shape"):
         function(r, discount, v[:, :1], done_t=done)
+
+
+@pytest.mark.parametrize("name", ["lambda_returns", "discounted_returns"])
+def test_without_done_gradients_flow_as_in_rlax(name):
+    r, discount, v, _ = (A(x[:, 0]) for x in sequences(0, 0))
+    ours, theirs = (
+        jax.jit(jax.jacobian(getattr(m, name), (0, 2)))(r, discount, v) for m in (losses, rlax)
+    )
+    assert ours[1].any()
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_bootstrap_may_be_a_scalar_or_one_for_each_sequence():
+    returns = jax.jit(losses.discounted_returns)
+    assert returns(A([1.0, 2]), A([0.5, 0.5]), 8.0).tolist() == [4, 6]
+    assert returns(jnp.ones((2, 2)), 0.5, A([2.0, 6])).tolist() == [[2, 3], [2, 4]]
+    assert jax.jit(losses.lambda_returns)(A([1.0, 2]), 0.5, 8.0, 0.5).tolist() == [4.5, 6]
+
+
+def test_action_values_need_their_action_axis():
+    with pytest.raises(AssertionError, match="has shape"):
+        losses.q_lambda_returns(jnp.ones(3), 0.9, jnp.ones(3), 0.5, done_t=jnp.zeros(3, bool))
