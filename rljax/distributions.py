@@ -4,6 +4,7 @@ Each is a pytree with any batch axes, `...`. A continuous action's `D` numbers a
 and its log-probability is their sum.
 """
 
+import numpy as np
 import math
 from typing import NamedTuple
 
@@ -37,6 +38,35 @@ class Categorical(NamedTuple):
     def entropy(self) -> Array:
         """The entropy in nats, `[...]`."""
         return losses.softmax_entropy(self.logits)
+
+
+class Factorised(NamedTuple):
+    """K independent choices, each a softmax. A choice of under A options has logits of -inf."""
+
+    logits: Array  # [..., K, A]
+
+    @classmethod
+    def of(cls, logits: Array, sizes: tuple[int, ...]) -> Factorised:
+        """From the logits of choices of these sizes, end to end: `[..., sum(sizes)]`."""
+        options, counts = np.arange(max(sizes)), np.c_[list(sizes)]
+        places = np.minimum(counts.cumsum(0) - counts + options, sum(sizes) - 1)
+        return cls(jnp.where(options < counts, logits[..., places], -jnp.inf))
+
+    def sample(self, key: Array) -> Array:
+        """Draws actions, `[..., K]`."""
+        return Categorical(self.logits).sample(key)
+
+    def mode(self) -> Array:
+        """The likeliest actions, `[..., K]`."""
+        return Categorical(self.logits).mode()
+
+    def log_prob(self, action: Array) -> Array:
+        """The log-probabilities, `[...]`, of actions `[..., K]`."""
+        return Categorical(self.logits).log_prob(action).sum(-1)
+
+    def entropy(self) -> Array:
+        """The entropy in nats, `[...]`."""
+        return Categorical(self.logits).entropy().sum(-1)
 
 
 class Gaussian(NamedTuple):

@@ -8,16 +8,16 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import loop, trees
+from rljax import loop, spaces, trees
+from rljax.parts.views import View, observed, seen_by
 from rljax.settings import INT32_MAX, at_step
 from rljax.types import Actor, Context, Environment, PyTree
 
 
-def context_for(env: Environment, env_state: PyTree = None) -> Context:
+def context_for(agent: Actor, env: Environment, env_state: PyTree = None) -> Context:
     """What an agent is told when it is not training. Every schedule has reached its end."""
-    return Context(
-        env, jnp.int32(INT32_MAX), jnp.int32(INT32_MAX), training=False, env_state=env_state
-    )
+    end = jnp.int32(INT32_MAX)
+    return Context(seen_by(agent, env), end, end, training=False, env_state=env_state)
 
 
 def act(
@@ -25,29 +25,30 @@ def act(
     env: Environment,
     params: PyTree,
     key: Array,
-    obs: Array,
+    obs: PyTree,
     memory: PyTree = None,
     env_state: PyTree = None,
 ) -> tuple[Array, PyTree]:
     """The action at one observation, and the memory for the next call."""
-    context = context_for(env, env_state)
-    agent = at_step(agent, context.steps)
+    context = context_for(agent, env, env_state)
+    agent, view = at_step(agent, context.steps), context.env
     memory = agent.initial_memory(context) if memory is None else memory
-    return agent.act(key, context, params, memory, jnp.asarray(obs, env.observation_space.dtype))
+    obs = observed(view, spaces.cast(env.observation_space, obs))
+    action, memory = agent.act(key, context, params, memory, obs)
+    return view.action_in_env(action) if isinstance(view, View) else action, memory
 
 
 class Evaluation(NamedTuple):
-    """Episodes that are played side by side. All but the key lead with `[episodes]`."""
+    """Episodes in W environments. Environment w plays the episodes w, w + W, w + 2W and so on.
+
+    To take the first that end instead would favour short episodes.
+    """
 
     key: Array
-    playing: loop.Episode
-    returns: Array
-    done: Array
-
-    @property
-    def steps(self) -> Array:
-        """How many steps each episode has been given so far."""
-        return self.playing.length[0]
+    playing: loop.Episode  # [W]
+    returns: Array  # [episodes]
+    done: Array  # [episodes]
+    steps: Array  # How many each environment has been given so far.
 
 
 def evaluate(agent: Actor, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
@@ -55,25 +56,44 @@ def evaluate(agent: Actor, env: Environment, params: PyTree, key: Array, episode
     return play(agent, env, params, begin(agent, env, key, episodes), INT32_MAX).returns
 
 
-def begin(agent: Actor, env: Environment, key: Array, episodes: int) -> Evaluation:
-    """Starts the episodes."""
-    reset_key, play_key = jax.random.split(key)
-    reset = functools.partial(loop.begin_episode, agent, context_for(env))
-    playing = trees.map_rows(reset, jax.random.split(reset_key, episodes))
-    return Evaluation(play_key, playing, playing.reward_sum, jnp.zeros(episodes, bool))
+def begin(
+    agent: Actor, env: Environment, key: Array, episodes: int, training: loop.Episode | None = None
+) -> Evaluation:
+    """Starts the first episodes. In a run, `training` holds those that it has under way."""
+    (reset_key, play_key), context = jax.random.split(key), context_for(agent, env)
+    width = env.evaluation_width(episodes, training and len(training.length))
+
+    def start(key: Array) -> loop.Episode:
+        if training is None:
+            return loop.begin_episode(agent, context, key)
+        first = jax.tree.map(lambda x: x[0], training.env_state)
+        return loop.new_episode(agent, context, *context.env.reset_beside(key, first))
+
+    playing = trees.map_rows(start, jax.random.split(reset_key, width))
+    returns, done = jnp.zeros(episodes, jnp.float32), jnp.zeros(episodes, bool)
+    return Evaluation(play_key, playing, returns, done, jnp.int32(0))
 
 
 def play(
     agent: Actor, env: Environment, params: PyTree, evaluation: Evaluation, until: ArrayLike
 ) -> Evaluation:
-    """Plays on until every episode is over, or has had `until` steps."""
-    take_step = functools.partial(loop.take_step, agent, context_for(env), params)
+    """Plays on until every episode is over, or each environment has had `until` steps."""
+    context = context_for(agent, env)
+    take_step = functools.partial(loop.take_step, agent, context, params)
+    episodes, width = len(evaluation.done), len(evaluation.playing.length)
 
     def step(now: Evaluation) -> Evaluation:
         key = jax.random.fold_in(now.key, now.steps)
-        act_keys, env_keys = jax.random.split(key, (2, len(now.done)))
+        act_keys, env_keys = jax.random.split(key, (2, width))
         playing, transition = trees.map_rows(take_step, act_keys, env_keys, now.playing)
-        returns = jnp.where(now.done, now.returns, playing.reward_sum)
-        return Evaluation(now.key, playing, returns, now.done | transition.done)
+        is_playing = ~now.done & jnp.pad(now.done[:-width], (width, 0), constant_values=True)
+        returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, episodes), now.returns)
+        has_ended = is_playing & jnp.resize(transition.done, episodes)
+        if width < episodes:
+            has_next = jnp.pad(has_ended[:-width], (0, -episodes % width)).reshape(-1, width).any(0)
+            reset_keys = jax.random.split(jax.random.fold_in(key, 0), width)
+            again = functools.partial(loop.restart, agent, context, reset_keys, has_next)
+            playing = jax.lax.cond(has_next.any(), again, lambda same: same, playing)
+        return Evaluation(now.key, playing, returns, now.done | has_ended, now.steps + 1)
 
     return jax.lax.while_loop(lambda now: ~now.done.all() & (now.steps < until), step, evaluation)

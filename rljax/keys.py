@@ -26,6 +26,7 @@ class Stream(enum.IntEnum):
     RESET = 4
     UPDATE = 5
     EVALUATE = 6
+    RESTART = 7
 
 
 def make(seed: ArrayLike, purpose: Stream, count: ArrayLike = 0) -> Array:

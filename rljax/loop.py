@@ -20,6 +20,7 @@ from rljax._xla.arrays import is_key
 from rljax.errors import InputError
 from rljax.keys import Stream
 from rljax.parts import sums
+from rljax.parts.views import seen_by
 from rljax.settings import INT32_MAX, at_step, traceable
 from rljax.types import Actor, Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
 
@@ -28,7 +29,7 @@ class Episode(NamedTuple):
     """An episode under way in one environment."""
 
     env_state: PyTree
-    obs: Array
+    obs: PyTree
     memory: PyTree
     reward_sum: Array
     length: Array
@@ -74,12 +75,35 @@ class Totals(NamedTuple):
 
 def begin_episode(agent: Actor, context: Context, key: Array) -> Episode:
     """Resets one environment, and the agent's memory of it."""
-    return _new_episode(agent, context, *context.env.reset(key))
+    return new_episode(agent, context, *context.env.reset(key))
 
 
-def _new_episode(agent: Actor, context: Context, env_state: PyTree, obs: Array) -> Episode:
+def new_episode(agent: Actor, context: Context, env_state: PyTree, obs: PyTree) -> Episode:
+    """The episode that a reset has started."""
     zero, memory = jnp.float32(0), at_step(agent, context.steps).initial_memory(context)
     return Episode(env_state, obs, memory, zero, jnp.int32(0), zero)
+
+
+def restart(
+    agent: Actor, context: Context, reset_keys: Array, is_due: Array, episodes: Episode
+) -> Episode:
+    """Starts a new episode in the environments that are marked. All three lead with `[env]`."""
+
+    def restart_one(key: Array, is_due: Array, episode: Episode) -> Episode:
+        env_state, obs = context.env.reset_if(is_due, key, episode.env_state)
+        fresh, old = new_episode(agent, context, None, obs), episode._replace(env_state=None)
+        return trees.select(is_due, fresh, old)._replace(env_state=env_state)
+
+    return trees.map_rows(restart_one, reset_keys, is_due, episodes)
+
+
+def abandon(agent: Agent, env: Environment, state: LoopState, is_lost: Array) -> LoopState:
+    """Starts some episodes, `[env]`, again between two iterations. Nothing counts them."""
+    context = Context(seen_by(agent, env), state.iteration * agent.rollout_size, state.total_steps)
+    key = keys.make(state.seed, Stream.RESTART, state.iteration)
+    reset_keys = jax.random.split(key, agent.num_envs)
+    episodes = restart(agent, context, reset_keys, is_lost, state.episodes)
+    return state._replace(agent=agent.cut_short(state.agent, is_lost), episodes=episodes)
 
 
 def take_step(
@@ -133,7 +157,7 @@ def begin(
     """`init`, for a caller who knows from `shapes` which kind of key the run needs."""
     seed, total_steps = jnp.asarray(seed, jnp.uint32), jnp.asarray(total_steps, jnp.int32)
     seed = jax.random.key(seed) if needs_jax_keys else seed
-    context = Context(env, jnp.int32(0), total_steps)
+    context = Context(seen_by(agent, env), jnp.int32(0), total_steps)
     reset_keys = jax.random.split(keys.make(seed, Stream.FIRST_RESET), agent.num_envs)
     return LoopState(
         seed=seed,
@@ -179,17 +203,14 @@ def zero_totals(agent: Agent, env: Environment, state: LoopState) -> Totals:
 
 @functools.partial(jax.jit, inline=True)  # So that it is traced once.
 def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopState, Totals]:
+    env = seen_by(agent, env)
+
     def collect(episodes: Episode, steps: Array) -> tuple[Episode, tuple[Transition, PyTree]]:
         context = Context(env, steps, state.total_steps)
 
         def keys_for(purpose: Stream) -> Array:
             make_key = functools.partial(keys.make, state.seed, purpose)
             return trees.map_rows(make_key, steps + jnp.arange(agent.num_envs))
-
-        def restart(key: Array, done: Array, episode: Episode) -> Episode:
-            env_state, obs = env.reset_if(done, key, episode.env_state)
-            fresh, old = _new_episode(agent, context, None, obs), episode._replace(env_state=None)
-            return trees.select(done, fresh, old)._replace(env_state=env_state)
 
         step = functools.partial(take_step, agent, context, state.agent.params)
         episodes, transition = trees.map_rows(
@@ -199,7 +220,7 @@ def _iterate(agent: Agent, env: Environment, state: LoopState) -> tuple[LoopStat
         ended = done, jnp.where(done, episodes.reward_sum, 0), jnp.where(done, episodes.length, 0)
         episodes = jax.lax.cond(
             done.any(),
-            lambda: trees.map_rows(restart, keys_for(Stream.RESET), done, episodes),
+            lambda: restart(agent, context, keys_for(Stream.RESET), done, episodes),
             lambda: episodes,
         )
         return episodes, (transition, ended)

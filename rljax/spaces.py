@@ -1,7 +1,11 @@
-"""The sets that observations and actions belong to."""
+"""The sets that observations and actions belong to.
+
+An observation may also be a pytree. Its space is then the same pytree, with a space for each leaf.
+"""
 
 import dataclasses
 import math
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +13,7 @@ import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
 from rljax import keys
+from rljax.errors import InputError
 
 _WIDEST_REAL_BOUND = 1e6
 
@@ -38,6 +43,42 @@ class Discrete:
         if x.shape != () or not jnp.issubdtype(x.dtype, jnp.integer):
             return jnp.asarray(False)
         return (x >= 0) & (x < self.n)
+
+
+@dataclasses.dataclass(frozen=True)
+class MultiDiscrete:
+    """Several choices at once: vectors whose element i is from 0 to `sizes[i]` - 1."""
+
+    sizes: tuple[int, ...]
+    dtype = np.dtype(np.int32)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sizes", tuple(np.ravel(self.sizes).tolist()))
+
+    @property
+    def shape(self) -> tuple[int]:
+        """One number for each choice."""
+        return (len(self.sizes),)
+
+    @property
+    def size(self) -> int:
+        """How many numbers an element has as one-hot vectors, end to end. So has a mask."""
+        return sum(self.sizes)
+
+    def split(self, x: jax.Array) -> list[jax.Array]:
+        """Cuts `[..., size]` into the part for each choice."""
+        return jnp.split(x, np.cumsum(self.sizes)[:-1], -1)
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        """Draws one element uniformly."""
+        return keys.below(key, np.uint32(self.sizes), self.shape)
+
+    def contains(self, x: ArrayLike) -> jax.Array:
+        """Whether `x` is one element of the space."""
+        x = jnp.asarray(x)
+        if x.shape != self.shape or not jnp.issubdtype(x.dtype, jnp.integer):
+            return jnp.asarray(False)
+        return jnp.all((x >= 0) & (x < np.array(self.sizes)))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -112,4 +153,52 @@ class Box:
         return jnp.all((low <= x) & (x <= high))
 
 
-Space = Discrete | Box
+Space = Discrete | MultiDiscrete | Box
+
+
+class Masked(NamedTuple):
+    """An observation that comes with the actions allowed at it. Its space is that of `obs`."""
+
+    obs: Any
+    action_mask: jax.Array
+
+
+def visible(obs: Any) -> Any:
+    """An observation without any mask."""
+    return obs.obs if isinstance(obs, Masked) else obs
+
+
+def zeros(space: Any) -> Any:
+    """An element of zeros, for a space or a pytree of spaces."""
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), space)
+
+
+def as_floats(space: Space, x: jax.Array) -> jax.Array:
+    """Elements with any batch axes as float32. Each discrete choice becomes one-hot."""
+    if isinstance(space, MultiDiscrete):
+        choice = np.repeat(np.arange(len(space.sizes)), space.sizes)
+        return jnp.float32(x[..., choice] == np.concatenate(list(map(np.arange, space.sizes))))
+    if isinstance(space, Discrete):
+        return jax.nn.one_hot(x, space.n, dtype=jnp.float32)
+    return x.astype(jnp.float32)
+
+
+def contains(space: Any, obs: Any) -> jax.Array:
+    """Whether `obs` is one element of a space, or of a pytree of spaces."""
+    each = jax.tree.map(lambda leaf, x: leaf.contains(x), space, visible(obs))
+    return jnp.array(jax.tree.leaves(each)).all()
+
+
+def cast(space: Any, obs: Any) -> Any:
+    """One observation as arrays of its space's types. Lists and numbers will do."""
+    if isinstance(obs, Masked):
+        return Masked(cast(space, obs.obs), jnp.asarray(obs.action_mask, bool))
+
+    def cast_leaf(leaf: Space, x: Any) -> jax.Array:
+        return jnp.asarray(x, leaf.dtype).reshape(leaf.shape)
+
+    try:
+        return jax.tree.map(cast_leaf, space, obs)
+    except (TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"this is not one observation of {space}: {cause}") from None

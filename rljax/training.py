@@ -17,7 +17,7 @@ from rljax.reporting.results import write_results
 from rljax.running import cluster, config, solving
 from rljax.running.folder import METRICS, RunFolder, check, claimed, holds_run, logger
 from rljax.running.sweep.grid import Grid
-from rljax.running.sweep.layout import count_cores
+from rljax.system.workers import count_cores
 from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result
 from rljax.running.sweep.runner import Runner

@@ -45,7 +45,8 @@ def nan_unless(is_valid: jax.Array, x: jax.typing.ArrayLike) -> jax.Array:
     return jnp.add(x, 0 * jnp.where(is_valid, jnp.float32(0), jnp.inf))
 
 
-def _length(tree: Any) -> int:
+def length(tree: Any) -> int:
+    """The length of the leading axis."""
     return jax.tree.leaves(tree)[0].shape[0]
 
 
@@ -59,6 +60,11 @@ def only_row[T](tree: T) -> T:
     return jax.tree.map(lambda x: _apart(x.reshape(x.shape[1:])), tree)
 
 
+def batch_of_one[T](tree: T) -> T:
+    """`x[None]` for each leaf, as a network needs of one observation."""
+    return jax.tree.map(lambda x: x[None], tree)
+
+
 def as_row[T](tree: T) -> T:
     """Adds a leading axis of length one."""
     return jax.tree.map(lambda x: jnp.expand_dims(_apart(x), 0), tree)
@@ -66,12 +72,12 @@ def as_row[T](tree: T) -> T:
 
 def map_rows[T](function: Callable[..., T], *args: Any) -> T:
     """`vmap(function)(*args)`, except that one row stays unbatched and keeps its cheap indexing."""
-    return jax.vmap(function)(*args) if _length(args) > 1 else as_row(function(*only_row(args)))
+    return jax.vmap(function)(*args) if length(args) > 1 else as_row(function(*only_row(args)))
 
 
 def scan_rows[T](function: Callable[[T, Any], tuple[T, Any]], carry: T, rows: Any) -> tuple[T, Any]:
     """`lax.scan`, except that one row makes no loop."""
-    if _length(rows) > 1:
+    if length(rows) > 1:
         return jax.lax.scan(function, carry, rows)
     carry, output = function(carry, only_row(rows))
     return carry, as_row(output)

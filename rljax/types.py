@@ -1,24 +1,29 @@
 """The two protocols, environment and agent, and the records that pass between them."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
-from rljax import trees
+from rljax import spaces, trees
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, Configurable, schedules_of, setting
-from rljax.spaces import Discrete, Space
+from rljax.spaces import Box, Discrete, Masked, Space
 
 type PyTree = Any
 type Metrics = dict[str, Any]  # Scalars, by name.
+
+MOST_NUMBERED_ACTIONS = 1024
 
 
 class Step(NamedTuple):
     """What an environment answers to one action."""
 
-    obs: jax.Array
+    obs: PyTree
     reward: jax.Array
     terminated: jax.Array  # A terminal state was reached: nothing follows it.
     truncated: jax.Array  # The episode was cut short: the state still has a value.
@@ -32,10 +37,10 @@ class Step(NamedTuple):
 class Transition(NamedTuple):
     """One step of experience. In a rollout, every field leads with `[time, env]`."""
 
-    obs: jax.Array
+    obs: PyTree
     action: jax.Array
     reward: jax.Array
-    next_obs: jax.Array  # Always the observation before any reset.
+    next_obs: PyTree  # Always the observation before any reset.
     terminated: jax.Array
     truncated: jax.Array
     memory: PyTree = None  # What `Agent.act` returned beside the action.
@@ -62,8 +67,8 @@ class Environment(Configurable):
     can_branch = True  # Whether stepping one state with several actions is cheap.
 
     @property
-    def observation_space(self) -> Space:
-        """The set that observations belong to."""
+    def observation_space(self) -> PyTree:
+        """The set that observations belong to: a space, or a pytree of them."""
         raise NotImplementedError
 
     @property
@@ -71,7 +76,7 @@ class Environment(Configurable):
         """The set that actions belong to."""
         raise NotImplementedError
 
-    def reset(self, key: jax.Array) -> tuple[PyTree, jax.Array]:
+    def reset(self, key: jax.Array) -> tuple[PyTree, PyTree]:
         """Starts an episode, and returns its state and first observation."""
         raise NotImplementedError
 
@@ -79,16 +84,37 @@ class Environment(Configurable):
         """Takes one action, and returns the next state and what the agent sees of it."""
         raise NotImplementedError
 
-    def action_mask(self, obs: jax.Array) -> jax.Array | None:
+    def action_mask(self, obs: PyTree) -> jax.Array | None:
         """The discrete actions allowed at one observation, `[A]`; None when all always are."""
-        return None
+        return obs.action_mask if isinstance(obs, Masked) else None
+
+    @property
+    def carries_mask(self) -> bool:
+        """Whether observations are `Masked`, since the mask cannot be worked out from them."""
+        return False
 
     def reset_if(
         self, is_due: jax.Array, key: jax.Array, state: PyTree
-    ) -> tuple[PyTree, jax.Array]:
+    ) -> tuple[PyTree, PyTree]:
         """Like `reset` if `is_due`. Otherwise `state` is kept, and the observation is of no use."""
         fresh, obs = self.reset(key)
         return trees.select(is_due, fresh, state), obs
+
+    def evaluation_width(self, episodes: int, num_envs: int | None) -> int:
+        """How many of an evaluation's episodes are played at once, beside any in training."""
+        return episodes
+
+    def reset_beside(self, key: jax.Array, training_state: PyTree) -> tuple[PyTree, PyTree]:
+        """Like `reset`, for an evaluation of the run whose first environment is in that state."""
+        return self.reset(key)
+
+    def import_observation(self, obs: Any, info: Mapping[str, Any] | None) -> PyTree:
+        """From an observation as the user's own loop has it, to the one that an agent takes."""
+        return spaces.cast(self.observation_space, obs)
+
+    def export_action(self, action: jax.Array) -> Any:
+        """From an agent's action to the one that the user's own loop takes."""
+        return int(action) if isinstance(self.action_space, Discrete) else np.array(action)
 
     def render(self, state: PyTree) -> Any:
         """A picture for GIFs, as `[height, width, 3]` bytes, from a state of NumPy arrays.
@@ -127,6 +153,14 @@ class AgentState(Protocol):
 class Actor(Configurable):
     """A frozen pytree of hyperparameters that can act on given parameters."""
 
+    # What it can take as it is. Otherwise it is given a `rljax.parts.views.View` of the environment.
+    takes_pytrees = True  # Observations other than one Box or one Discrete.
+    takes_multi_discrete = False  # Several choices as one action.
+
+    def observation_frame(self, env: Environment) -> np.ndarray | None:
+        """For an actor that takes no pytrees: any centres and widths, `[2, D]`, to squash by."""
+        return None
+
     def check(self, env: Environment) -> None:
         """Raises `InputError` if the settings contradict each other or do not fit `env`."""
 
@@ -143,7 +177,7 @@ class Actor(Configurable):
         return None
 
     def act(
-        self, key: jax.Array, context: Context, params: PyTree, memory: PyTree, obs: jax.Array
+        self, key: jax.Array, context: Context, params: PyTree, memory: PyTree, obs: PyTree
     ) -> tuple[jax.Array, PyTree]:
         """Returns the action for one observation, and the memory for the next call."""
         raise NotImplementedError
@@ -190,19 +224,41 @@ class Agent(Actor):
         """Lets an update change the memory, `[env, ...]`, that the next `act` receives."""
         return memory
 
+    def cut_short(self, state: Any, is_lost: jax.Array) -> AgentState:
+        """The state once some episodes, `[env]`, have been abandoned after their newest step.
+
+        A simulator's episode is lost if it cannot be restored. By default, each part of the state
+        that has a `cut_short` method, such as a replay, is told.
+        """
+
+        def can_cut(node: Any) -> bool:
+            return hasattr(node, "cut_short")
+
+        def cut(node: Any) -> Any:
+            return node.cut_short(is_lost) if can_cut(node) else node
+
+        return jax.tree.map(cut, state, is_leaf=can_cut)
+
 
 def count_actions(agent: Actor, env: Environment) -> int:
     """The number of actions, for an agent that needs them to be discrete."""
     space = env.action_space
-    if not isinstance(space, Discrete):
+    if isinstance(space, Discrete):
+        return space.n
+    name, kind = type(agent).__name__, type(env).__name__
+    if isinstance(space, Box):
+        raise InputError(f"{name} needs discrete actions, but {kind} has continuous ones: {space}")
+    if (count := math.prod(space.sizes)) > MOST_NUMBERED_ACTIONS:
         raise InputError(
-            f"{type(agent).__name__} needs discrete actions, "
-            f"but {type(env).__name__} has continuous ones: {space}"
+            f"{name} needs a value for each of {kind}'s {count:,} combinations of choices, and "
+            f"takes at most {MOST_NUMBERED_ACTIONS:,}; PPO learns each choice apart"
         )
-    return space.n
+    return count
 
 
 def blank_transition(env: Environment) -> Transition:
     """Zeros with the shapes and types of one of the environment's transitions."""
-    obs, action = (jnp.zeros(s.shape, s.dtype) for s in (env.observation_space, env.action_space))
+    obs, action = spaces.zeros((env.observation_space, env.action_space))
+    if env.carries_mask:
+        obs = Masked(obs, jnp.ones(env.action_space.size, bool))
     return Transition(obs, action, jnp.float32(0), obs, jnp.bool(False), jnp.bool(False))

@@ -31,6 +31,15 @@ def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
     return jax.lax.dynamic_update_slice(array, value, corner, allow_negative_indices=False)
 
 
+def channels_last(planes: ArrayLike) -> Array:
+    """From `[C, H, W]` to `[H, W, C]`. Four planes of bytes go as one word for each pixel."""
+    planes = jnp.asarray(planes)
+    if planes.dtype != jnp.uint8 or len(planes) != 4:
+        return jnp.moveaxis(planes, 0, -1)
+    a, b, c, d = (plane.astype(jnp.uint32) for plane in planes)
+    return jax.lax.bitcast_convert_type(a | b << 8 | c << 16 | d << 24, jnp.uint8)
+
+
 def is_key(array: Any) -> bool:
     """Whether an array, or its shape and type, is of random keys."""
     return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)

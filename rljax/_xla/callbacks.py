@@ -17,13 +17,14 @@ _this_thread = threading.local()
 _failures: list[Exception] = []
 
 
-def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str) -> Any:
+def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str, is_thread_safe: bool = False) -> Any:
     """`jax.pure_callback`, but with NumPy arguments, which are valid only during the call."""
+    lock = contextlib.nullcontext() if is_thread_safe else _ONE_AT_A_TIME
     (leaves, inputs), (shapes, outputs) = jax.tree.flatten(args), jax.tree.flatten(like)
 
     def with_arrays(*leaves: Any) -> list[Any]:
         _keep_thread_state()
-        with _ONE_AT_A_TIME:
+        with lock:
             try:
                 return jax.tree.leaves(
                     function(*jax.tree.unflatten(inputs, map(np.asarray, leaves)))

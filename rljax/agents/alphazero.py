@@ -1,5 +1,7 @@
 """AlphaZero: Silver et al. (2018), for one player, and with rewards along the way."""
 
+from rljax import trees
+from rljax.parts import units
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -38,7 +40,7 @@ class AlphaZero(SearchSettings):
         opt_state = make_optimizer(self, context).init(params["params"])
         return SearchState(params, opt_state, self_play.empty_replay(self, context))
 
-    def predict(self, env: Environment, params: PyTree, obs: Array) -> tuple[Array, Array]:
+    def predict(self, env: Environment, params: PyTree, obs: PyTree) -> tuple[Array, Array]:
         """The policy's logits, `[B, A]`, and the values, `[B]`."""
         outputs = self.policy_and_value(env)(params, obs)
         sharpness = _SHARPNESS if "ranges" in params else 1
@@ -51,15 +53,15 @@ class AlphaZero(SearchSettings):
         return blank._replace(action_values=blank.action_weights) if chance.is_sampled else blank
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Targets, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Targets, obs: PyTree
     ) -> tuple[Array, Targets]:
         """Searches from the environment's true state, and notes the search's policy and value."""
         if context.env_state is None:
             raise InputError("AlphaZero searches in the environment, so it needs env_state")
         env, (search_key, epsilon_key) = context.env, jax.random.split(key)
 
-        def guide(obs: Array) -> tuple[Array, Array]:
-            return jax.tree.map(lambda x: x[0], self.predict(env, params, obs[None]))
+        def guide(obs: PyTree) -> tuple[Array, Array]:
+            return jax.tree.map(lambda x: x[0], self.predict(env, params, trees.batch_of_one(obs)))
 
         options = self_play.search_options(self, context, obs)
         found = planning.tree_search(search_key, env, context.env_state, obs, guide, **options)

@@ -3,6 +3,8 @@
 TD3 (Fujimoto et al., 2018) turns on three more of its choices.
 """
 
+from rljax import trees
+from rljax.parts import units
 import functools
 from typing import NamedTuple
 
@@ -64,8 +66,8 @@ class DDPG(CriticSettings):
         return continuous.critic_network(self, env)
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
-        """Draws the actor's weights."""
-        return self.actor(env).init(key)
+        """Draws the actor's weights. The statistics of observations and rewards go with them."""
+        return self.actor(env).init(key) | units.reward_statistics(self)
 
     def init_critic(self, key: Array, env: Environment) -> PyTree:
         """Draws one critic's weights."""
@@ -86,11 +88,11 @@ class DDPG(CriticSettings):
         return Noise.start(context.env)
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Noise, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Noise, obs: PyTree
     ) -> tuple[Array, Noise]:
         """Takes μ(s) with noise added. Evaluation has none."""
         noise, memory = memory.draw(self, key, context)
-        action = jnp.tanh(self.actor(context.env)(params, obs[None])[0])
+        action = jnp.tanh(self.actor(context.env)(params, trees.batch_of_one(obs))[0])
         action += self.exploration_noise * noise
         return continuous.for_env(self, context, action, noise), memory
 
@@ -124,7 +126,9 @@ class DDPG(CriticSettings):
     ) -> tuple[DDPGState, Metrics]:
         """Stores the rollout, and takes the gradient steps that it has earned."""
         env, optimizer = context.env, make_optimizer(self, context)
-        replay = state.replay.add(clip_rewards(self, rollout))
+        rollout = clip_rewards(self, rollout)
+        replay = state.replay.add(rollout)
+        state = continuous.count_in(state._replace(replay=None), rollout)
 
         def train_critic(
             batch: Batch, y: Array, key: Array, critic: PyTree, opt_state: PyTree
@@ -150,7 +154,7 @@ class DDPG(CriticSettings):
             return DDPGState(params, opt_state, *state[2:4], *targets, None), metrics
 
         def sgd_step(state: DDPGState, key: Array, number: Array) -> tuple[DDPGState, Metrics]:
-            batch = continuous.sample(self, env, key, replay)
+            batch = continuous.sample(self, env, key, replay, state.params)
             target_key, critic_key, actor_key = jax.random.split(jax.random.fold_in(key, 1), 3)
 
             # Each critic takes a step towards the same target.
@@ -169,10 +173,8 @@ class DDPG(CriticSettings):
             )
             return state, metrics | {name: self.policy_delay * x for name, x in more.items()}
 
-        state, metrics = paced(
-            self, context, key, sgd_step, state._replace(replay=None), replay.warm_up
-        )
-        return state._replace(replay=replay), metrics
+        state, metrics = paced(self, context, key, sgd_step, state, replay.warm_up)
+        return state._replace(replay=replay), continuous.in_own_units(metrics, state.params)
 
     def learned_parameters(self, state: DDPGState) -> PyTree:
         """The critics count too. A ReLU can keep their NaN from ever reaching the actor."""

@@ -3,6 +3,8 @@
 Each of its extensions is an independent choice. Rainbow (Hessel et al., 2018) takes six at once.
 """
 
+from rljax import trees
+from rljax.parts import units
 from typing import NamedTuple
 
 import jax
@@ -34,7 +36,7 @@ class DQNState(NamedTuple):
     replay: Experience  # D
 
 
-class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
+class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings):
     """Q-learning with a neural network, experience replay and a target network."""
 
     # The defaults are the preset for CartPole.
@@ -89,12 +91,13 @@ class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
         return Approximator(module, self, env)
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
-        """Draws θ. It also holds the sizes of the rewards, if C51's atoms follow them."""
+        """Draws θ. It also holds the rewards' size, which the outputs or C51's atoms follow."""
         params = self.q_network(env).init(key)
-        follows = self.head == "categorical" and (
-            self.min_return is None or self.max_return is None
-        )
-        return largest_rewards.start(params) if follows else params
+        if self.head != "categorical":
+            return params | units.reward_statistics(self)
+        follows = self.min_return is None or self.max_return is None
+        least = 0.0 if self.normalize_rewards else 1.0
+        return largest_rewards.start(params, least) if follows else params
 
     def init(self, key: Array, context: Context) -> DQNState:
         """Starts with random weights θ, a target network θ⁻ = θ, and an empty replay."""
@@ -105,17 +108,18 @@ class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
         return DQNState(params, params if self.target_network else None, opt_state, replay)
 
     def q_values(
-        self, env: Environment, params: PyTree, obs: Array, key: Array | None = None
+        self, env: Environment, params: PyTree, obs: PyTree, key: Array | None = None
     ) -> Array:
         """The value of every action, `[B, A]`, at observations `[B, ...]`. A key adds any noise."""
-        return self._means(env, params, self.q_network(env)(params, obs, key=key))
+        outputs = self.q_network(env)(params, obs, key=key)
+        return self._means(env, params, units.value_unit(params) * outputs)
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: None, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: None, obs: PyTree
     ) -> tuple[Array, None]:
         """Takes a random action with probability ε, and otherwise the one of the highest value."""
         noise_key = jax.random.fold_in(key, 0) if context.training else None
-        q = self.q_values(context.env, params, obs[None], noise_key)[0]
+        q = self.q_values(context.env, params, trees.batch_of_one(obs), noise_key)[0]
         epsilon = policies.epsilon(self, context)
         return policies.epsilon_greedy(key, q, epsilon, context.env.action_mask(obs)), None
 
@@ -123,10 +127,10 @@ class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
         self, key: Array, env: Environment, params: PyTree, target_params: PyTree, batch: Batch
     ) -> tuple[Array, Metrics]:
         """The whole loss, and metrics. Prioritized replay reads `"priority"`, `[B]`, from them."""
-        network = self.q_network(env)
+        network, unit = self.q_network(env), units.value_unit(params)
         target_key, selector_key, online_key = jax.random.split(key, 3)
-        z_tm1 = network.learning(online_key, params, batch.obs)
-        z_t = network(target_params, batch.next_obs, key=target_key)
+        z_tm1 = unit * network.learning(online_key, params, batch.obs)
+        z_t = units.value_unit(target_params) * network(target_params, batch.next_obs, key=target_key)
         q_tm1, q_t = self._means(env, params, z_tm1), self._means(env, target_params, z_t)
 
         # The next action is the best allowed one, by the target network or, if double, by θ.
@@ -153,7 +157,8 @@ class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
         if self.head != "scalar" and type(self).td_loss is not DQN.td_loss:
             raise InputError(f"{type(self).__name__}'s td_loss has no effect without head=scalar")
         loss, q_value = (batch.weight * each).mean(), losses.select_action(q_tm1, batch.action)
-        return loss, {"td_loss": loss, "q_value": q_value.mean(), "priority": priority}
+        metrics = {"td_loss": loss, "q_value": q_value.mean(), "priority": priority / unit}
+        return loss / unit**2, metrics
 
     def td_loss(
         self, q_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, q_t: Array, selector: Array
@@ -174,7 +179,8 @@ class DQN(ReplaySettings, EpsilonSettings, DeepSettings):
         """Stores the rollout, takes gradient steps on replayed batches, and copies θ to θ⁻."""
         env, optimizer = context.env, make_optimizer(self, context)
         rollout = clip_rewards(self, rollout)
-        params, replay = largest_rewards.add(state.params, rollout), state.replay.add(rollout)
+        params = largest_rewards.add(state.params, rollout) | units.count_in(state.params, rollout)
+        replay = state.replay.add(rollout)
         beta = schedules.anneal(self.importance_exponent, 1.0, context.progress)
 
         def sgd_step(carry: tuple, key: Array, number: Array) -> tuple[tuple, Metrics]:

@@ -16,7 +16,7 @@ from rljax.parts.policies import EpsilonSettings
 from rljax.planning import Agenda, TableModel
 from rljax.planning.table import MOST_STATES, Visited
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
-from rljax.spaces import Discrete
+from rljax.spaces import Discrete, Masked, visible
 from rljax.types import Context, Environment, Metrics, PyTree, Transition
 
 _ASSUMED_OUTCOMES = 32
@@ -53,6 +53,8 @@ def _empty_model(agent: DynaSettings, env: Environment) -> TableModel:
     (states, actions), table = agent.weights_shape(env), getattr(env, "table", None)
     outcomes = min(table.most_outcomes if table else _ASSUMED_OUTCOMES, 2 * states)
     allowed = jax.vmap(env.action_mask)(jnp.arange(states))
+    if env.carries_mask:  # Each state's is noted when it is seen.
+        allowed = jnp.ones((states, actions), bool)
     return TableModel.empty(states, actions, agent.max_outcomes or outcomes, allowed)
 
 
@@ -79,8 +81,8 @@ class DynaQ(DynaSettings):
         self, key: Array, context: Context, state: DynaState, rollout: Transition
     ) -> tuple[DynaState, Metrics]:
         """Adds the real step to the model, and then improves the Q-table."""
-        step = only_step(context.env, rollout)
-        model, _ = state.model.add(key, step, self.forgetting)
+        model, step = state.model.note_masks(only_step(context.env, rollout))
+        model, _ = model.add(key, step, self.forgetting)
         learned = DynaState(state.params, model, state.visited.add(step.obs, state.model))
         q = _learn_and_plan(self, key, context, learned, step)
         return learned._replace(params=q), state.model.errors(step)
@@ -101,6 +103,8 @@ def _learn_and_plan(
     """
 
     def learn(q: Array, step: Transition, alpha: Array) -> Array:
+        if context.env.carries_mask and (mask := state.model.action_mask(step.next_obs)) is not None:
+            step = step._replace(next_obs=Masked(step.next_obs, mask))
         return q_learning_step(Values(agent.basis, context.env, q), step, agent.gamma, alpha)[0]
 
     def plan(index: Array, is_due: Array, q: Array) -> Array:
@@ -133,12 +137,12 @@ class DynaQPlus(DynaSettings):
         q, model = first_weights(self, context.env), _empty_model(self, context.env)
         return DynaState(Tables(q, q), model, Visited.empty(len(q)), jnp.zeros_like(q, jnp.int32))
 
-    def values(self, env: Environment, params: Tables, obs: Array) -> Array:
+    def values(self, env: Environment, params: Tables, obs: PyTree) -> Array:
         """The estimates without the bonus."""
-        return trees.take(params.plain, obs)
+        return trees.take(params.plain, visible(obs))
 
     def act(
-        self, key: Array, context: Context, params: Tables, memory: None, obs: Array
+        self, key: Array, context: Context, params: Tables, memory: None, obs: PyTree
     ) -> tuple[Array, None]:
         """Acts ε-greedily, and follows the bonus in training."""
         followed = params._replace(plain=params.with_bonus) if context.training else params
@@ -148,8 +152,8 @@ class DynaQPlus(DynaSettings):
         self, key: Array, context: Context, state: DynaState, rollout: Transition
     ) -> tuple[DynaState, Metrics]:
         """Adds the real step to the model, and then improves both Q-tables."""
-        step = only_step(context.env, rollout)
-        model, _ = state.model.add(key, step, self.forgetting)
+        model, step = state.model.note_masks(only_step(context.env, rollout))
+        model, _ = model.add(key, step, self.forgetting)
         tried_at = trees.put(state.tried_at, context.steps, step.obs, step.action)
         seen = model, state.visited.add(step.obs, state.model), tried_at
         tables = (
@@ -187,8 +191,9 @@ class PrioritizedSweeping(DynaSettings):
         self, key: Array, context: Context, state: SweepingState, rollout: Transition
     ) -> tuple[SweepingState, Metrics]:
         """Updates the model, lets the step's own pair join the queue, and works the queue off."""
-        q, step, alpha = state.params, only_step(context.env, rollout), step_size(self, context)
-        model, is_new, replaced = state.model.add_and_report(key, step, self.forgetting)
+        q, alpha = state.params, step_size(self, context)
+        model, step = state.model.note_masks(only_step(context.env, rollout))
+        model, is_new, replaced = model.add_and_report(key, step, self.forgetting)
         pair = step.obs * q.shape[1] + step.action
         agenda = state.agenda.link(is_new, pair, step.next_obs, replaced)
         agenda = agenda.review(model, q, pair, self.gamma)

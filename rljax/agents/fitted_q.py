@@ -21,7 +21,7 @@ from rljax.parts import policies
 from rljax.parts.policies import EpsilonSettings
 from rljax.replay import Replay
 from rljax.settings import POSITIVE, setting
-from rljax.types import Context, Environment, Metrics, Transition
+from rljax.types import Context, Environment, Metrics, PyTree, Transition
 
 
 class FittedQ(EpsilonSettings, StoredBatchSettings):
@@ -36,7 +36,7 @@ class FittedQ(EpsilonSettings, StoredBatchSettings):
         size, width = len(replay.everything()[1]), self.weights_shape(context.env)[0]
         return BatchState(Dataset.empty(size, width), replay)
 
-    def values(self, env: Environment, params: Dataset, obs: Array) -> Array:
+    def values(self, env: Environment, params: Dataset, obs: PyTree) -> Array:
         """What the regressor predicts at one observation, `[A]`."""
         inputs = self.basis.dense(env.observation_space, obs)
         return params.predict(self.regressor, env.action_space.size, inputs)

@@ -6,6 +6,8 @@ stochastic environments with a learned model". One outcome would not do: the age
 reveal what happened, so the model would learn that it can choose its luck by choosing them.
 """
 
+from rljax import trees
+from rljax.parts import units
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -36,9 +38,10 @@ class Networks(nn.Module):
     dynamics: Network
     predictor: Network
 
-    def __call__(self, x: Array) -> tuple[Array, Array]:
+    def __call__(self, x: PyTree) -> tuple[Array, Array]:
         """Passes observations through each."""
-        latent, action = self.encoder(x), jnp.zeros((len(x), self.predictor.outputs - 1), x.dtype)
+        latent = self.encoder(x)
+        action = jnp.zeros((len(latent), self.predictor.outputs - 1), latent.dtype)
         return self.dynamics(latent, action), self.predictor(latent)
 
 
@@ -78,7 +81,7 @@ class MuZero(SearchSettings):
         replay = self_play.empty_replay(self, context, self.unroll_steps)
         return SearchState(params, opt_state, replay)
 
-    def represent(self, env: Environment, params: PyTree, obs: Array) -> Array:
+    def represent(self, env: Environment, params: PyTree, obs: PyTree) -> Array:
         """The paper's h: the latent states, `[B, latent_size]`, of real observations."""
         encoder = Approximator(self.networks(env).encoder, self, env)
         return as_latent(encoder(_part(params, "encoder"), obs))
@@ -101,11 +104,11 @@ class MuZero(SearchSettings):
         return self_play.blank_targets(self, context.env, self._count_outcomes(context.env) > 1)
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Targets, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Targets, obs: PyTree
     ) -> tuple[Array, Targets]:
         """Searches in the learned model, and notes the search's policy and value."""
         env, (search_key, epsilon_key) = context.env, jax.random.split(key)
-        model, root = self.model(env, params), self.represent(env, params, obs[None])[0]
+        model, root = self.model(env, params), self.represent(env, params, trees.batch_of_one(obs))[0]
 
         def guide(latent: Array) -> tuple[Array, Array]:
             return jax.tree.map(lambda x: x[0], self.predict(env, params, latent[None]))
@@ -138,7 +141,7 @@ class MuZero(SearchSettings):
             happened, gap = _weighted(nearest, (outcomes, gaps))
             return happened.latent, (happened, gap + _PULL_ON_ALL * (gaps.mean(1) - gap))
 
-        first = self.represent(env, params, window.obs[0])
+        first = self.represent(env, params, jax.tree.map(lambda x: x[0], window.obs))
         after = self.represent(env, params, steps.next_obs).reshape(*taken.action.shape, -1)
         happened, gap = trees.flatten_rows(
             trees.scan_rows(advance, first, (taken.action, after))[1]
@@ -211,5 +214,6 @@ def _weighted[T](weights: Array, outcomes: T) -> T:
 
 
 def _part(params: PyTree, name: str) -> PyTree:
-    """The Flax variables of one of the three networks."""
-    return {kind: x[name] for kind, x in params.items() if isinstance(x, dict) and name in x}
+    """The Flax variables of one of the three networks. The first also has any normaliser."""
+    own = {kind: x[name] for kind, x in params.items() if isinstance(x, dict) and name in x}
+    return own | {k: x for k, x in params.items() if (k, name) == ("observations", "encoder")}

@@ -16,7 +16,7 @@ from rljax.parts.replaying import ReplaySettings, paced
 from rljax.planning.ensemble import EnsembleParams, changes
 from rljax.replay import Replay
 from rljax.settings import POSITIVE, UNIT, setting
-from rljax.spaces import Box
+from rljax.spaces import Box, visible
 from rljax.types import Context, Environment, Metrics, PyTree, Transition, blank_transition
 
 
@@ -39,6 +39,7 @@ class PETS(ReplaySettings, DeepSettings):
     learning_starts = 200
     updates_per_step = 2.0
     action_input = True
+    normalize_observations = takes_pytrees = False
 
     ensemble_size: int = setting(5, "Networks in the model.", POSITIVE, static=True)
     horizon: int = setting(20, "Steps that a plan looks ahead.", POSITIVE, static=True)
@@ -55,12 +56,12 @@ class PETS(ReplaySettings, DeepSettings):
     def member(self, env: Environment) -> Approximator:
         """The network of each member, from an observation and an action to what follows."""
         layers = torso(self, env), dense_layers(self, takes_action=True)
-        outputs = 2 * (blank_transition(env).obs.size + 1) + 1
+        outputs = 2 * (env.observation_space.size + 1) + 1
         return Approximator(networks.Network(*layers, outputs), self, env)
 
     def init(self, key: Array, context: Context) -> PETSState:
         """Draws each member from a key of its own."""
-        env, obs = context.env, blank_transition(context.env).obs
+        env, obs = context.env, context.env.observation_space
         action = jnp.zeros((1, env.action_space.size), jnp.float32)
         member_keys = jax.random.split(key, self.ensemble_size)
         members = jax.vmap(lambda key: self.member(env).init(key, action))(member_keys)
@@ -80,7 +81,7 @@ class PETS(ReplaySettings, DeepSettings):
         return jnp.zeros((self.horizon, context.env.action_space.size), jnp.float32)
 
     def act(
-        self, key: Array, context: Context, params: EnsembleParams, memory: Array, obs: Array
+        self, key: Array, context: Context, params: EnsembleParams, memory: Array, obs: PyTree
     ) -> tuple[Array, Array]:
         """Acts at random until learning starts, and then takes the best plan's first action."""
         env, model = context.env, self.model(context.env, params)
@@ -95,8 +96,8 @@ class PETS(ReplaySettings, DeepSettings):
             plan = planning.cross_entropy_method(
                 key,
                 model,
-                model.start(obs),
-                obs,
+                model.start(visible(obs)),
+                visible(obs),
                 memory,
                 population_size=self.population_size,
                 num_elites=self.num_elites,
@@ -118,7 +119,7 @@ class PETS(ReplaySettings, DeepSettings):
         """Tests the model on the new steps, and then trains each member on its own draws."""
         self.member(context.env).refuse_learning_mode()
         rollout = clip_rewards(self, rollout)._replace(memory=None)
-        steps, replay = trees.flatten_rows(rollout), state.replay.add(rollout)
+        steps, replay = _unmasked(trees.flatten_rows(rollout)), state.replay.add(rollout)
         errors = self.model(context.env, state.params).errors(steps)
         params = state.params._replace(
             observations=state.params.observations.add(steps.obs.astype(jnp.float32)),
@@ -128,7 +129,7 @@ class PETS(ReplaySettings, DeepSettings):
 
         def train_member(row: tuple) -> tuple[tuple, Array]:
             member, opt_state, key = row
-            batch = replay.read(replay.draw(key, self.batch_size))
+            batch = _unmasked(replay.read(replay.draw(key, self.batch_size)))
 
             def loss_fn(weights: PyTree) -> tuple[Array, Array]:
                 return (model.loss(member | {"params": weights}, batch),) * 2
@@ -148,7 +149,8 @@ class PETS(ReplaySettings, DeepSettings):
 
     def unused_settings(self) -> dict[str, str]:
         """The model standardizes its own inputs."""
-        return super().unused_settings() | {"scale_observations": "a policy or value network"}
+        names = "scale_observations", "normalize_observations", "normalize_images"
+        return super().unused_settings() | dict.fromkeys(names, "a policy or value network")
 
     def check(self, env: Environment) -> None:
         """Also refuses discrete observations."""
@@ -163,3 +165,8 @@ class PETS(ReplaySettings, DeepSettings):
                 f"num_elites ({self.num_elites}) is larger than "
                 f"population_size ({self.population_size})"
             )
+
+
+def _unmasked(steps: Transition) -> Transition:
+    """A mask that comes with an observation holds for the first action, and is not modelled."""
+    return steps._replace(obs=visible(steps.obs), next_obs=visible(steps.next_obs))

@@ -57,7 +57,7 @@ class PPO(EpochSettings, AdvantageSettings):
         return self.actor_critic(context.env).blank_memory()
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: PyTree
     ) -> tuple[Array, Memory]:
         """Draws an action from the policy, and notes its log-probability."""
         return self.actor_critic(context.env).act(key, context, params, memory, obs)

@@ -1,5 +1,7 @@
 """PQN: Gallici et al. (2025), "Simplifying deep temporal difference learning"."""
 
+from rljax import trees
+from rljax.parts import units
 from typing import NamedTuple
 
 import jax
@@ -25,7 +27,7 @@ class PQNState(NamedTuple):
     opt_state: optax.OptState
 
 
-class PQN(EpochSettings, EpsilonSettings, DeepSettings):
+class PQN(EpochSettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings):
     """Q(λ) on parallel environments, with layer norm in place of replay and a target network."""
 
     num_envs = 32
@@ -44,14 +46,15 @@ class PQN(EpochSettings, EpsilonSettings, DeepSettings):
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
         """Draws the weights. The size of the rewards is kept beside them."""
-        return largest_rewards.start(self.q_network(env).init(key))
+        params = self.q_network(env).init(key)
+        return largest_rewards.start(params) if self.normalize_rewards else params
 
     def init(self, key: Array, context: Context) -> PQNState:
         """Starts with random weights."""
         params = self.init_params(key, context.env)
         return PQNState(params, make_optimizer(self, context).init(params["params"]))
 
-    def q_values(self, env: Environment, params: PyTree, obs: Array) -> Array:
+    def q_values(self, env: Environment, params: PyTree, obs: PyTree) -> Array:
         """The value of every action, `[B, A]`, at observations `[B, ...]`."""
         return largest_rewards.unit(params) * self.q_network(env)(params, obs)[..., 0]
 
@@ -60,10 +63,10 @@ class PQN(EpochSettings, EpsilonSettings, DeepSettings):
         return jnp.float32(0)
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Array, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Array, obs: PyTree
     ) -> tuple[Array, Array]:
         """Acts ε-greedily, and notes the best action's value."""
-        q, allowed = self.q_values(context.env, params, obs[None])[0], context.env.action_mask(obs)
+        q, allowed = self.q_values(context.env, params, trees.batch_of_one(obs))[0], context.env.action_mask(obs)
         action = policies.epsilon_greedy(key, q, policies.epsilon(self, context), allowed)
         return action, policies.mask_values(q, allowed).max()
 
@@ -100,7 +103,7 @@ class PQN(EpochSettings, EpsilonSettings, DeepSettings):
             return PQNState(learned, opt_state), metrics
 
         rows = minibatches.shuffled(self, key, self.rollout_size)
-        state = state._replace(params=_rescaled(state.params, rollout))
+        state = state._replace(params=_rescaled(state.params, rollout) | units.count_in(state.params, rollout))
         state, metrics = trees.scan_rows(sgd_step, state, rows)
         return state, minibatches.averaged(metrics, len(rows[0]))
 
@@ -131,6 +134,6 @@ def _rescaled(params: PyTree, rollout: Transition) -> PyTree:
     never reach large returns. The head shrinks as the unit grows (van Hasselt et al., 2016).
     """
     grown = largest_rewards.add(params, rollout)
-    share = largest_rewards.unit(params) / jnp.float32(largest_rewards.unit(grown))
-    head = jax.tree.map(lambda x: share * x, params["params"]["head"])
+    growth = largest_rewards.growth(params, grown)
+    head = jax.tree.map(lambda x: x / growth, params["params"]["head"])
     return {**grown, "params": {**params["params"], "head": head}}

@@ -13,7 +13,7 @@ from rljax.linear.settings import StepSettings, first_weights, step_size
 from rljax.linear.values import LinearState, Values, only_step, td_metrics
 from rljax.parts import policies
 from rljax.parts.policies import EpsilonSettings
-from rljax.types import Context, Environment, Metrics, Transition
+from rljax.types import Context, Environment, Metrics, PyTree, Transition
 
 
 class QLearning(EpsilonSettings, StepSettings):
@@ -24,7 +24,7 @@ class QLearning(EpsilonSettings, StepSettings):
         return LinearState(first_weights(self, context.env))
 
     def act(
-        self, key: Array, context: Context, params: Array, memory: None, obs: Array
+        self, key: Array, context: Context, params: Array, memory: None, obs: PyTree
     ) -> tuple[Array, None]:
         """Takes a random action with probability ε, and otherwise the one of the highest Q."""
         q, allowed = self.values(context.env, params, obs), context.env.action_mask(obs)
@@ -59,7 +59,7 @@ class DoubleQLearning(EpsilonSettings, StepSettings):
         """Starts both estimates alike."""
         return LinearState(jnp.tile(first_weights(self, context.env), 2))
 
-    def values(self, env: Environment, params: Array, obs: Array) -> Array:
+    def values(self, env: Environment, params: Array, obs: PyTree) -> Array:
         """The mean of the two estimates."""
         return Values(self.basis, env, params)(obs).reshape(2, -1).mean(0)
 

@@ -28,7 +28,7 @@ _PIECE = 64  # Time steps that the network reads at once. Checkpoints hold a who
 class KeptStep(NamedTuple):
     """What is kept of a step until its episode ends."""
 
-    obs: Array
+    obs: PyTree
     sample: Array
     reward: Array
     done: Array
@@ -77,7 +77,7 @@ class REINFORCE(ActorCriticSettings):
         return self.actor_critic(context.env).blank_memory()
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: PyTree
     ) -> tuple[Array, Memory]:
         """Draws an action from the policy, and notes its log-probability."""
         return self.actor_critic(context.env).act(key, context, params, memory, obs)

@@ -1,5 +1,7 @@
 """SAC: Haarnoja et al. (2018), "Soft actor-critic algorithms and applications", algorithm 1."""
 
+from rljax import trees
+from rljax.parts import units
 import functools
 import math
 from typing import NamedTuple
@@ -40,7 +42,7 @@ class SACState(NamedTuple):
 class SAC(CriticSettings):
     """A stochastic actor that seeks both value and entropy, at a learned temperature."""
 
-    initial_temperature: float = setting(1.0, "α at the start: the worth of entropy.", POSITIVE)
+    initial_temperature: float = setting(1.0, "α at the start: the worth of entropy, in the critics' unit.", POSITIVE)
     temperature_learning_rate: float = setting(
         1e-3, "Adam's step size for log α; zero keeps α fixed.", NON_NEGATIVE
     )
@@ -57,8 +59,8 @@ class SAC(CriticSettings):
         return continuous.critic_network(self, env)
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
-        """Draws the actor's weights."""
-        return self.actor(env).init(key)
+        """Draws the actor's weights. The statistics of observations and rewards go with them."""
+        return self.actor(env).init(key) | units.reward_statistics(self)
 
     def init_critic(self, key: Array, env: Environment) -> PyTree:
         """Draws one critic's weights."""
@@ -88,10 +90,10 @@ class SAC(CriticSettings):
         return Noise.start(context.env)
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Noise, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Noise, obs: PyTree
     ) -> tuple[Array, Noise]:
         """Draws a ~ π(·|s). Evaluation has no noise."""
-        policy = self.distribution(self.actor(context.env)(params, obs[None])[0])
+        policy = self.distribution(self.actor(context.env)(params, trees.batch_of_one(obs))[0])
         noise, memory = memory.draw(self, key, context)
         return continuous.for_env(self, context, policy.from_noise(noise), noise), memory
 
@@ -127,7 +129,9 @@ class SAC(CriticSettings):
     ) -> tuple[SACState, Metrics]:
         """Stores the rollout in D, and takes the gradient steps that it has earned."""
         env, optimizer = context.env, make_optimizer(self, context)
-        replay = state.replay.add(clip_rewards(self, rollout))
+        rollout = clip_rewards(self, rollout)
+        replay = state.replay.add(rollout)
+        state = continuous.count_in(state._replace(replay=None), rollout)
 
         def train_critic(
             batch: Batch, y: Array, key: Array, critic: PyTree, opt_state: PyTree
@@ -141,7 +145,7 @@ class SAC(CriticSettings):
             return tracked | {"params": weights}, opt_state, metrics
 
         def sgd_step(state: SACState, key: Array, _: Array) -> tuple[SACState, Metrics]:
-            batch = continuous.sample(self, env, key, replay)
+            batch = continuous.sample(self, env, key, replay, state.params)
             target_key, critic_key, actor_key = jax.random.split(jax.random.fold_in(key, 1), 3)
 
             # θᵢ ← θᵢ − λ ∇J_Q(θᵢ), for each critic
@@ -176,10 +180,8 @@ class SAC(CriticSettings):
             learned = SACState(params, opt_state, critics, opt_states, targets, *temperature, None)
             return learned, each[0] | actor_metrics
 
-        state, metrics = paced(
-            self, context, key, sgd_step, state._replace(replay=None), replay.warm_up
-        )
-        return state._replace(replay=replay), metrics
+        state, metrics = paced(self, context, key, sgd_step, state, replay.warm_up)
+        return state._replace(replay=replay), continuous.in_own_units(metrics, state.params)
 
     def learned_parameters(self, state: SACState) -> PyTree:
         """The critics count too. A ReLU can keep their NaN from ever reaching the actor."""

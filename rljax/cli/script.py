@@ -126,6 +126,7 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
     others = (
         "gymnasium:ID",
         "ALE/GAME-v5",
+        "envpool:ID",
         "gymnax:ID",
         "module:factory",
         "a .csv, .npz or .txt file",

@@ -2,7 +2,7 @@
 
 from rljax.envs import minatar
 from rljax.envs.acrobot import Acrobot
-from rljax.envs.adapters.gym import from_gymnasium
+from rljax.envs.adapters.gym import from_envpool, from_gymnasium
 from rljax.envs.adapters.gymnax import from_gymnax
 from rljax.envs.cartpole import CartPole
 from rljax.envs.checker import check
@@ -32,6 +32,7 @@ __all__ = [
     "TimedEnvironment",
     "TimedState",
     "check",
+    "from_envpool",
     "from_gymnasium",
     "from_gymnax",
     "full_name",

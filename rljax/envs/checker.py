@@ -1,5 +1,7 @@
 """Finding out, and saying, what an environment gets wrong."""
 
+from rljax import spaces
+from rljax.distributions import Factorised
 import contextlib
 import dataclasses
 import functools
@@ -14,7 +16,7 @@ from jax import Array
 
 from rljax._xla import callbacks
 from rljax.errors import InputError, call_user
-from rljax.spaces import Box, Discrete
+from rljax.spaces import MultiDiscrete, Space, visible
 from rljax.types import Environment, Step
 
 _EPISODES, _STEPS, _SHORT_LIMIT = 16, 200, 3
@@ -29,7 +31,8 @@ _NEEDS_A_VALUE = (
 def check(env: Environment) -> None:
     """Plays a few random episodes, and raises `InputError` with every fault that they show."""
     check_types(env)
-    _refuse(env, _faults_in_play(env))
+    if env.can_branch:  # A simulator checks its own steps as they come.
+        _refuse(env, _faults_in_play(env))
 
 
 def check_types(env: Environment) -> None:
@@ -48,8 +51,10 @@ def _refuse(env: Environment, faults: Iterator[str]) -> None:
 def _faults_in_fields(env: Environment) -> Iterator[str]:
     for name in "observation_space", "action_space":
         space = call_user(name, getattr, env, name)
-        if not isinstance(space, Box | Discrete):
-            yield f"{name} must be an rljax.spaces.Box or Discrete, not {type(space).__qualname__}"
+        for leaf in (jax.tree.leaves(space) or [space]) if name == "observation_space" else [space]:
+            if not isinstance(leaf, Space):
+                kinds = "an rljax.spaces.Box, Discrete or MultiDiscrete"
+                yield f"{name} must be {kinds}, not {type(leaf).__qualname__}"
     for path, leaf in jax.tree.leaves_with_path(env):
         if not isinstance(leaf, numbers.Number | np.generic | np.ndarray | Array):
             yield f"the field {path[0].name} holds more than numbers, so it needs static=True"
@@ -107,21 +112,45 @@ def _faults_in_types(env: Environment) -> Iterator[str]:
                 name = f"state{jax.tree_util.keystr(path)}"
                 yield f"{name} is {_words(old)} after reset, but {_words(new)} after step"
     mask = _traced("action_mask", lambda env, obs: env.action_mask(obs), env, obs)
-    wanted = f"bool[{getattr(env.action_space, 'n', '')}]"
+    wanted = f"bool[{env.action_space.size}]"
     if mask is not None and _words(mask) != wanted:
         yield f"action_mask must return {wanted}, not {_words(mask)}"
 
 
 def _faults_in_obs(env: Environment, obs: Any) -> Iterator[str]:
-    space = jax.ShapeDtypeStruct(env.observation_space.shape, env.observation_space.dtype)
-    if getattr(obs, "shape", None) != space.shape or not np.can_cast(
-        obs.dtype, space.dtype, "same_kind"
-    ):
-        yield f"obs is {_words(obs)} where observation_space says {_words(space)}"
+    def fits(space: Any, x: Any) -> bool:
+        return x.shape == space.shape and np.can_cast(x.dtype, space.dtype, "same_kind")
+
+    obs, like = visible(obs), jax.eval_shape(lambda: spaces.zeros(env.observation_space))
+    is_alike = len({jax.tree.structure(obs), jax.tree.structure(like)}) == 1
+    if not is_alike or not jax.tree.all(jax.tree.map(fits, like, obs)):
+        yield f"obs is {_words(obs)} where observation_space says {_words(like)}"
 
 
 def _words(x: Any) -> str:
+    if isinstance(x, dict) or (dataclasses.is_dataclass(x) and jax.tree.leaves(x) != [x]):
+        return str(jax.tree.map(_words, x)).replace("'", "")
     return f"{x.dtype}{list(x.shape)}" if hasattr(x, "shape") else f"a {type(x).__name__}"
+
+
+def random_observations(env: Environment, episodes: int) -> Any:
+    """What some random episodes show, without masks, `[N, ...]`. They are played one by one."""
+    play = jax.jit(functools.partial(_episode))  # Traced anew each time.
+    with contextlib.closing(env), callbacks.original_errors():
+        played = []
+        for key in jax.random.split(jax.random.key(0), episodes):
+            played.append(jax.device_get(play(env, key)))
+            env.close()
+    first, steps, _ = jax.tree.map(lambda *x: np.stack(x), *played)
+    return _seen(first, steps, _is_live(env, steps))
+
+
+def _is_live(env: Environment, steps: Step) -> np.ndarray:
+    return (np.cumsum(steps.done, 1) - steps.done == 0) & (np.arange(_STEPS) < env.max_steps)
+
+
+def _seen(first: Any, steps: Step, is_live: np.ndarray) -> Any:
+    return visible(jax.tree.map(lambda a, b: np.concatenate([a, b[is_live]]), first, steps.obs))
 
 
 def _faults_in_play(env: Environment) -> Iterator[str]:
@@ -132,10 +161,12 @@ def _faults_in_play(env: Environment) -> Iterator[str]:
             "numpy.random and Python state are read only once, when the step is compiled"
         )
         return
-    is_live = (np.cumsum(steps.done, 1) - steps.done == 0) & (np.arange(_STEPS) < env.max_steps)
-    seen = np.concatenate([first, steps.obs[is_live]])
-    for obs in seen[~np.asarray(jax.vmap(env.observation_space.contains)(seen))][:1]:
-        text = np.array2string(obs, threshold=12, max_line_width=200)
+    is_live = _is_live(env, steps)
+    seen = _seen(first, steps, is_live)
+    is_inside = jax.vmap(functools.partial(spaces.contains, env.observation_space))(seen)
+    for index in np.flatnonzero(~np.asarray(is_inside))[:1]:
+        parts = (x[index] for x in jax.tree.leaves(seen))
+        text = ", ".join(np.array2string(x, threshold=12, max_line_width=200) for x in parts)
         yield f"the observation {text} is outside observation_space"
     if not np.isfinite(np.asarray(steps.reward)[is_live]).all():
         yield "a reward is NaN or infinite"
@@ -165,7 +196,9 @@ def _episode(env: Environment, key: Array) -> tuple[Array, Step, Array]:
     def act(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], tuple[Step, Any]]:
         (state, obs), (action_key, step_key) = carry, jax.random.split(key)
         action, mask = env.action_space.sample(action_key), env.action_mask(obs)
-        if mask is not None:
+        if mask is not None and isinstance(space := env.action_space, MultiDiscrete):
+            action = Factorised.of(jnp.log(mask), space.sizes).sample(action_key)
+        elif mask is not None:
             action = jax.random.categorical(action_key, jnp.log(mask))
         state, step = env.step(step_key, state, action)
         return (state, step.obs), (step, mask is not None and ~mask.any())

@@ -8,7 +8,8 @@ from typing import Any
 from rljax.envs import gridworld, minatar, probes, textbook
 from rljax.envs.acrobot import Acrobot
 from rljax.envs.adapters.factory import from_factory
-from rljax.envs.adapters.gym import from_gymnasium
+from rljax.envs.adapters.gym import from_envpool, from_gymnasium
+from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.adapters.gymnax import from_gymnax
 from rljax.envs.cartpole import CartPole
 from rljax.envs.finite import FiniteMDP
@@ -62,6 +63,7 @@ _FILES: dict[str, Callable[[Path], Environment]] = {
 }
 _LIBRARIES: dict[str, Callable[..., Environment]] = {
     "gymnasium": from_gymnasium,
+    "envpool": from_envpool,
     "gymnax": from_gymnax,
 }
 
@@ -88,15 +90,15 @@ def _is_file(name: str) -> bool:
 
 def is_passed_on(name: str, parameter: str) -> bool:
     """Whether a parameter is for the library that makes the environment, and not rljax's own."""
-    own = settings_of(FiniteMDP).keys() - {"source"}
+    own = {*settings_of(FiniteMDP), *settings_of(GymnasiumEnv)} - {"source", "recipe"}
     return name.partition(":")[0] in _LIBRARIES and parameter not in own
 
 
 def make(name: str, /, **parameters: Any) -> Environment:
     """Builds an environment, with any of its parameters changed.
 
-    `name` is a built-in one, `gymnasium:ID`, `gymnax:ID`, `module:factory`, or the path of a reward
-    matrix (`.csv`), of an MDP's arrays (`.npz`) or of a gridworld's map (`.txt`).
+    `name` is a built-in one, `gymnasium:ID`, `envpool:ID`, `gymnax:ID`, `module:factory`, or the
+    path of a reward matrix (`.csv`), of an MDP's arrays (`.npz`) or of a map (`.txt`).
     """
     name = full_name(str(name))
     options = {key: parameters.pop(key) for key in list(parameters) if is_passed_on(name, key)}

@@ -13,7 +13,7 @@ from jax import Array
 from rljax import trees
 from rljax._xla.arrays import take
 from rljax.errors import InputError
-from rljax.spaces import Box, Discrete, Space
+from rljax.spaces import Box, Discrete, Space, visible
 
 
 class Active(NamedTuple):
@@ -60,7 +60,7 @@ class Features:
 
     def dense(self, space: Space, obs: Array) -> Array:
         """Every feature of one observation, `[F]`."""
-        indices, values = self(space, obs)
+        indices, values = self(space, visible(obs))
         if indices is None:
             return values
         return jnp.zeros(self.size(space), values.dtype).at[indices].set(values)
@@ -85,6 +85,7 @@ def coordinates(space: Space, obs: Array) -> Array:
     if isinstance(space, Discrete):
         grid = space.grid or (space.n,)
         return (jnp.stack(jnp.unravel_index(obs, grid)) + 0.5) / jnp.array(grid, jnp.float32)
+    assert isinstance(space, Box)
     obs, (low, high) = obs.astype(jnp.float32), space.bounds
     scaled = (obs - low) / jnp.where(high > low, high - low, 1)
     placed = jnp.where(space.is_bounded, scaled.clip(0, 1), jax.nn.sigmoid(obs))

@@ -13,7 +13,7 @@ from rljax.linear.settings import FeatureSettings
 from rljax.mdp.dp import check_policy
 from rljax.parts import policies
 from rljax.settings import setting
-from rljax.spaces import Discrete
+from rljax.spaces import Discrete, visible
 from rljax.types import Context, Environment, Transition, count_actions
 
 
@@ -68,4 +68,4 @@ def _probs(env: Environment, policy: Any, obs: Array) -> Array:
         unknown = jnp.zeros(env.action_space.size, jnp.float32)
         return policies.epsilon_greedy_probs(unknown, 1.0, env.action_mask(obs))
     policy = jnp.asarray(policy, jnp.float32)
-    return take(policy, obs) if policy.ndim == 2 else policy
+    return take(policy, visible(obs)) if policy.ndim == 2 else policy

@@ -1,5 +1,8 @@
 """The settings that the tabular and linear agents share."""
 
+import functools
+from rljax.linear import scales
+from rljax.parts.views import observed, seen_by
 import dataclasses
 import math
 from typing import Any
@@ -40,6 +43,18 @@ class FeatureSettings(Agent):
     bins: int = setting(8, "Cells, tiles or RBF centres along a dimension.", POSITIVE, static=True)
     num_tilings: int = setting(8, "Shifted grids of tiles.", POSITIVE, static=True)
     order: int = setting(3, "The highest Fourier frequency or power.", POSITIVE, static=True)
+    observation_scales: str = setting(
+        "auto",
+        "CENTRE:WIDTH,… squashes each observed number by a sigmoid, and a width of 0 leaves it to "
+        "its bounds, as bounds does for all. auto measures them in random play.",
+        static=True,
+    )
+
+    takes_pytrees = False
+
+    def observation_frame(self, env: Environment) -> np.ndarray | None:
+        """The numbers in `observation_scales`."""
+        return scales.parse(self.observation_scales, env)
 
     @property
     def basis(self) -> Features:
@@ -58,13 +73,16 @@ class FeatureSettings(Agent):
         """The estimates at one observation: `[A]`, or `[1]` for a state value."""
         return Values(self.basis, env, params)(obs)
 
-    def q_values(self, env: Environment, params: PyTree, obs: ArrayLike) -> Array:
+    def q_values(self, env: Environment, params: PyTree, obs: PyTree) -> Array:
         """The estimates at a batch of observations: `[B, A]`, or `[B, 1]` for state values."""
-        return jax.vmap(lambda one: self.values(env, params, one))(jnp.asarray(obs))
+        view, obs = seen_by(self, env), jnp.asarray(obs) if isinstance(obs, list) else obs
+        seen = obs if view is env else jax.vmap(functools.partial(observed, view))(obs)
+        return jax.vmap(lambda one: self.values(view, params, one))(seen)
 
     @jax.jit
     def q_table(self, env: Environment, params: PyTree) -> Array | None:
         """The estimates at every state, if the states are discrete."""
+        env = seen_by(self, env)
         if not isinstance(space := env.observation_space, Discrete):
             return None
         states = jnp.arange(space.n)

@@ -79,5 +79,9 @@ class Trace(NamedTuple):
         params, z, listed, size = for_each(self.size, visit, start)
         return params, self._replace(z=z, listed=listed, size=size)
 
+    def cut_short(self, is_lost: Array) -> Self:
+        """Clears the trace of an episode that was abandoned."""
+        return self._replace(z=self.z * ~is_lost[0], size=self.size * ~is_lost[0])
+
     def _at(self, x: Active, action: ArrayLike) -> Array:
         return take(weights.rows(self.z, x).T, action)

@@ -12,8 +12,8 @@ from rljax._xla.arrays import computed_once, take
 from rljax.linear import weights
 from rljax.linear.features import Active, Features, is_valid
 from rljax.parts import policies
-from rljax.spaces import Box
-from rljax.types import Environment, Metrics, Transition
+from rljax.spaces import Box, visible
+from rljax.types import Environment, Metrics, PyTree, Transition
 
 
 class LinearState(NamedTuple):
@@ -30,27 +30,27 @@ class Values:
     env: Environment
     weights: Array  # [F, A], or [F, 1] for state values.
 
-    def __call__(self, obs: Array) -> Array:
+    def __call__(self, obs: PyTree) -> Array:
         """The value of every action at one observation, `[A]`."""
         return weights.values(self.weights, self.features(obs))
 
-    def features(self, obs: Array) -> Active:
+    def features(self, obs: PyTree) -> Active:
         """The features x of one observation."""
-        return self.basis(self.env.observation_space, obs)
+        return self.basis(self.env.observation_space, visible(obs))
 
-    def allowed(self, obs: Array) -> Array:
+    def allowed(self, obs: PyTree) -> Array:
         """The value of every action, `[A]`, with forbidden actions too low to win a max."""
         return policies.mask_values(self(obs), self.env.action_mask(obs))
 
-    def at(self, obs: Array, action: ArrayLike = 0) -> Array:
+    def at(self, obs: PyTree, action: ArrayLike = 0) -> Array:
         """The value of one action or, if these are state values, of the state."""
         return take(self(obs), action)
 
-    def held(self, obs: Array, action: ArrayLike = 0) -> Array:
+    def held(self, obs: PyTree, action: ArrayLike = 0) -> Array:
         """As `at`, for a value that is used again after the weights have changed."""
         return computed_once(self.at(obs, action))
 
-    def add(self, obs: Array, action: ArrayLike, step: ArrayLike) -> Array:
+    def add(self, obs: PyTree, action: ArrayLike, step: ArrayLike) -> Array:
         """The weights after w[:, a] ← w[:, a] + step × x(s). In a table, one entry changes."""
         return weights.add(self.weights, self.features(obs), action, step)
 
@@ -67,7 +67,7 @@ def checked(env: Environment, steps: Transition) -> Transition:
     """
     if not isinstance(space := env.observation_space, Box):
         return steps
-    is_sound = is_valid(space, steps.obs) & is_valid(space, steps.next_obs)
+    is_sound = is_valid(space, visible(steps.obs)) & is_valid(space, visible(steps.next_obs))
     return steps._replace(reward=trees.nan_unless(is_sound.all(), steps.reward))
 
 

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from rljax import losses, trees
 from rljax._xla.arrays import for_each, put, take
 from rljax.parts import sums
-from rljax.spaces import Space
+from rljax.spaces import Space, visible
 from rljax.types import Transition
 
 _FEW_STEPS = 64  # Rounding cannot build up in a sum of no more rewards.
@@ -41,12 +41,16 @@ class Window(NamedTuple):
         """Adds the newest step. There must be room."""
         slot = self._slot(self.size)
         return self._replace(
-            obs=put(self.obs, step.obs, slot),
+            obs=put(self.obs, visible(step.obs), slot),
             action=put(self.action, step.action, slot),
             reward=put(self.reward, step.reward, slot),
             ratio=put(self.ratio, ratio, slot),
             size=self.size + 1,
         )
+
+    def cut_short(self, is_lost: Array) -> Self:
+        """Drops the steps of an episode that was abandoned."""
+        return self._replace(size=jnp.where(is_lost[0], 0, self.size))
 
     def settle[T](
         self,

@@ -3,7 +3,7 @@
 from rljax.networks.actor_critic import POLICY_GAIN, ActorCritic, Network, Outputs
 from rljax.networks.convolution import CONVOLUTIONS, ConvNet, fitting_convolutions
 from rljax.networks.dense import ACTIVATIONS, MLP
-from rljax.networks.inputs import encode
+from rljax.networks.inputs import Branches, encode
 from rljax.networks.q_network import QNetwork
 from rljax.networks.recurrent import GRU
 
@@ -14,6 +14,7 @@ __all__ = [
     "MLP",
     "POLICY_GAIN",
     "ActorCritic",
+    "Branches",
     "ConvNet",
     "Network",
     "Outputs",

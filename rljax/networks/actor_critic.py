@@ -83,7 +83,7 @@ class ActorCritic(nn.Module):
             ends.append(GRU(name=f"{name}_gru")(y, memory[index], done) if memory else y)
         self.sow("intermediates", "features", ends[0])
         actions = MLP((self.size,), activation=None, gain=POLICY_GAIN, name="actor")(ends[0])
-        value = jnp.zeros(len(x), actions.dtype)
+        value = jnp.zeros(len(actions), actions.dtype)
         if self.has_critic:
             value = MLP((1,), activation=None, name="critic")(ends[-1])[:, 0]
         log_std = None

@@ -1,9 +1,11 @@
 """Calling a torso, which may be any Flax module.
 
-A torso maps a batch to a batch. It acts without random keys and without changing its variables.
-While it learns, it may do both, and a flag of its `__call__` tells it which mode it is in.
+A torso maps a batch, which is a pytree if observations are, to one array. It acts without random
+keys and without changing its variables. While it learns, it may do both, and a flag of its
+`__call__` tells it which mode it is in.
 """
 
+from rljax import trees
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -27,10 +29,11 @@ _FLAGS = {
 }
 
 
-def features(torso: nn.Module | None, x: Array, train: bool) -> Array:
+def features(torso: nn.Module | None, x: Any, train: bool) -> Array:
     """`[B, ...]` to `[B, features]`. The torso, or each layer of a Sequential, is told the mode."""
+    size = trees.length(x)
     if torso is None:
-        return x.reshape(len(x), -1)
+        return jnp.hstack([leaf.reshape(size, -1) for leaf in jax.tree.leaves(x)])
     layers = _layers(torso)
 
     def with_mode(call: Callable[..., Any], args: Any, options: Any, context: Any) -> Any:
@@ -40,9 +43,9 @@ def features(torso: nn.Module | None, x: Array, train: bool) -> Array:
 
     with nn.intercept_methods(with_mode):
         y = torso(x, **_mode(torso, train))
-    if getattr(y, "shape", ())[:1] != (len(x),):
+    if getattr(y, "shape", ())[:1] != (size,):
         raise InputError(
-            f"network must return one array with a row for each of its {len(x)} observations, "
+            f"network must return one array with a row for each of its {size} observations, "
             f"not {jax.tree.map(jnp.shape, y)}"
         )
     return y.reshape(len(y), -1).astype(jnp.float32)

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rljax import distributions, networks, trees
+from rljax import distributions, networks, spaces, trees
 from rljax.errors import InputError
-from rljax.parts import policies
+from rljax.parts import policies, units
 from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
 from rljax.parts.bootstrap import next_values
 from rljax.parts.normalizers import Moments, RewardScale
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
-from rljax.spaces import Box
+from rljax.spaces import Box, MultiDiscrete
 from rljax.types import Context, Environment, PyTree, Transition
 
-type Distribution = distributions.Categorical | distributions.Gaussian
+type Distribution = distributions.Categorical | distributions.Factorised | distributions.Gaussian
 type Recurrent = tuple[Array, ...]  # Each GRU's memory; empty without any.
 
 
@@ -35,22 +35,17 @@ class ActorCriticSettings(DeepSettings):
         1.0, "A continuous action's first spread, where its bounds are ±1.", POSITIVE
     )
     shared: bool = setting(False, "The actor and the critic share their layers.", static=True)
-    normalize_observations: bool = setting(
-        True,
-        "Gives float observations, images aside, a running mean of 0 and deviation of 1.",
-        static=True,
-    )
     normalize_rewards: bool = setting(
         True, "Divides rewards by the running size of their discounted sums.", static=True
     )
+
+    takes_multi_discrete = True
 
     def check(self, env: Environment) -> None:
         """Refuses settings that this environment would leave unused."""
         super().check(env)
         if not isinstance(env.action_space, Box) and self.initial_std != type(self).initial_std:
             raise InputError("initial_std has no effect without continuous actions")
-        if _normalizes(self, env) and not self.scale_observations:
-            raise InputError("scale_observations has no effect with normalize_observations")
 
 
 class AdvantageSettings(ActorCriticSettings):
@@ -89,10 +84,10 @@ class Memory(NamedTuple):
 class Steps(NamedTuple):
     """Steps to learn from, `[time, sequence]`. A loss receives them flat, `[B]`, time first."""
 
-    obs: Array
+    obs: PyTree
     action: Array  # As it was drawn.
     reward: Array  # Clipped and scaled, as the values are.
-    next_obs: Array
+    next_obs: PyTree
     done: Array
     memory: Recurrent  # Before each step or, once they are flat, before each sequence.
     log_prob: Array  # Under the policy that acted.
@@ -135,21 +130,19 @@ class ActorCritic(Approximator):
         return cls(module, agent, env, recurrent_size)
 
     def init(self, key: Array, *_: PyTree) -> PyTree:
-        """Draws `params`, and adds any normaliser."""
-        params = super().init(key, trees.as_row(self.blank_memory().after))
-        if _normalizes(self.agent, self.env):
-            params["observations"] = Moments.empty(self.env.observation_space.shape)
-        return params
+        """Draws `params`, with any normaliser."""
+        return super().init(key, trees.as_row(self.blank_memory().after))
 
     def blank_memory(self) -> Memory:
         """The memory with which an episode starts: zeros."""
         module, width = self.module, self.recurrent_size
-        sample = jnp.zeros(module.size, jnp.float32) if module.continuous else jnp.int32(0)
+        sample = spaces.zeros(self.env.action_space)
+        sample = jnp.zeros(module.size, jnp.float32) if module.continuous else sample
         blank = (jnp.zeros(width, jnp.float32),) * len(module.bodies) if width else ()
         return Memory(sample, jnp.float32(0), blank, blank)
 
     def predict(
-        self, params: PyTree, obs: Array, memory: Recurrent = (), done: Array | None = None
+        self, params: PyTree, obs: PyTree, memory: Recurrent = (), done: Array | None = None
     ) -> tuple[Distribution, Array, Recurrent]:
         """The policy, the values `[B]` and the next memories, at observations `[B, ...]`.
 
@@ -161,13 +154,15 @@ class ActorCritic(Approximator):
             log_std += jnp.log(self.agent.initial_std)
             return distributions.Gaussian(actions, log_std), value, memory
         logits = policies.mask_values(actions, jax.vmap(self.env.action_mask)(obs))
+        if isinstance(space := self.env.action_space, MultiDiscrete):
+            return distributions.Factorised.of(logits, space.sizes), value, memory
         return distributions.Categorical(logits), value, memory
 
     def act(
-        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: Array
+        self, key: Array, context: Context, params: PyTree, memory: Memory, obs: PyTree
     ) -> tuple[Array, Memory]:
         """Draws an action in training, and takes the likeliest in evaluation."""
-        policy, _, after = self.predict(params, obs[None], trees.as_row(memory.after))
+        policy, _, after = self.predict(params, trees.batch_of_one(obs), trees.as_row(memory.after))
         samples = policy.sample(key) if context.training else policy.mode()
         noted = Memory(samples[0], policy.log_prob(samples)[0], memory.after, trees.only_row(after))
         space = self.env.action_space
@@ -189,8 +184,7 @@ class ActorCritic(Approximator):
         Call it after learning, so that the policy that learns is the one that acted.
         """
         self.refuse_learning_mode(allow_statistics=True)
-        if "observations" in params:
-            params = params | {"observations": params["observations"].add(jnp.float32(rollout.obs))}
+        params = params | units.count_in(params, rollout)
         return self.track(key, params, *trees.flatten_rows((rollout.obs, rollout.memory.before)))
 
 
@@ -208,10 +202,3 @@ def scale_rewards(
         return None, rollout
     scale = scale.add(rollout.reward, rollout.done, agent.gamma)
     return scale, rollout._replace(reward=scale.normalize(rollout.reward))
-
-
-def _normalizes(agent: ActorCriticSettings, env: Environment) -> bool:
-    # A rare state or pixel would be magnified, and agents then learn worse.
-    space = env.observation_space
-    is_real = jnp.issubdtype(space.dtype, jnp.floating) and len(space.shape) < 3
-    return agent.normalize_observations and is_real

@@ -4,6 +4,9 @@ A deep agent's `params` is a dict. The optimizer changes its entry `"params"`, w
 weights. Every other entry is state that is saved with them, such as batch statistics.
 """
 
+import jax
+from rljax import trees
+from rljax.parts import units
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -21,9 +24,10 @@ from rljax.settings import POSITIVE, UNIT, setting
 from rljax.types import Environment, PyTree, Transition, blank_transition
 
 _CONVOLUTIONS = "auto", *networks.CONVOLUTIONS
+_BRANCH_WIDTH = 64
 
 
-class DeepSettings(OptimizerSettings):
+class DeepSettings(units.InputSettings, OptimizerSettings):
     """The discount, the rollout's shape and the network's layers."""
 
     gamma: float = setting(0.99, "The discount factor.", UNIT)
@@ -45,9 +49,6 @@ class DeepSettings(OptimizerSettings):
     activation: str = setting("relu", "The layers' activation.", choices=networks.ACTIVATIONS)
     layer_norm: bool = setting(False, "Normalises each layer before its activation.", static=True)
     network: nn.Module | None = setting(None, "A torso in place of those layers.", static=True)
-    scale_observations: bool = setting(
-        True, "Divides each bounded observation by its larger bound.", static=True
-    )
 
     action_input = False  # Whether a network takes actions, and so needs layers after any torso.
 
@@ -66,22 +67,30 @@ class DeepSettings(OptimizerSettings):
             raise InputError(
                 f"{type(self).__name__} needs a hidden layer, in which state and action meet"
             )
-        shape = env.observation_space.shape
-        if self.convolutions not in ("auto", *networks.fitting_convolutions(shape)):
+        shapes = [leaf.shape for leaf in jax.tree.leaves(env.observation_space)]
+        fitting = [name for shape in shapes for name in networks.fitting_convolutions(shape)]
+        if self.convolutions not in ("auto", *fitting):
             raise InputError(
                 f"convolutions={self.convolutions} needs [height, width, channels] images that "
-                f"are large enough, not observations of shape {shape}"
+                f"are large enough, not observations of shape {', '.join(map(str, shapes))}"
             )
 
 
 def torso(agent: DeepSettings, env: Environment) -> nn.Module | None:
     """What reads the observation before any dense layers."""
-    name = agent.convolutions
-    if name == "auto":
-        name = networks.fitting_convolutions(env.observation_space.shape)[0]
-    if agent.network is not None or name == "none":
+
+    def convolutions(shape: tuple[int, ...]) -> nn.Module | None:
+        fitting = networks.fitting_convolutions(shape)
+        layers = networks.CONVOLUTIONS[agent.convolutions if agent.convolutions in fitting else fitting[0]]
+        return networks.ConvNet(layers, agent.activation, agent.layer_norm) if layers else None
+
+    leaves, structure = jax.tree.flatten(env.observation_space)
+    images = tuple(convolutions(leaf.shape) for leaf in leaves)
+    if agent.network is not None or not any(images):
         return agent.network
-    return networks.ConvNet(networks.CONVOLUTIONS[name], agent.activation, agent.layer_norm)
+    if jax.tree_util.treedef_is_leaf(structure):
+        return images[0]
+    return networks.Branches(images, networks.MLP((_BRANCH_WIDTH,), agent.activation, agent.layer_norm))
 
 
 def dense_layers(agent: DeepSettings, takes_action: bool = False, **options: Any) -> networks.MLP:
@@ -106,25 +115,26 @@ class Approximator:
     env: Environment
 
     def init(self, key: Array, *more: Any) -> PyTree:
-        """Draws `params`. Any `more` inputs are a batch of one."""
+        """Draws `params`, with any normaliser. Any `more` inputs are a batch of one."""
         if self.agent.network is not None:
             contract.check_acting(self.agent.network, self._blank_inputs(2))
-        return dict(self.module.init(key, self._blank_inputs(1), *more))
+        variables = dict(self.module.init(key, self._blank_inputs(1), *more))
+        return variables | units.observation_statistics(self.agent, self.env)
 
-    def __call__(self, params: PyTree, obs: Array, *more: Any, key: Array | None = None) -> Any:
+    def __call__(self, params: PyTree, obs: PyTree, *more: Any, key: Array | None = None) -> Any:
         """The outputs in acting mode. Noisy layers have noise only if there is a key."""
         return self._apply(params, obs, *more, rngs={} if key is None else {"noise": key})
 
-    def learning(self, key: Array, params: PyTree, obs: Array, *more: Any) -> Any:
+    def learning(self, key: Array, params: PyTree, obs: PyTree, *more: Any) -> Any:
         """The outputs in learning mode, with dropout, noise and the batch's own statistics."""
         return self._learn(key, params, obs, *more)[0]
 
-    def features(self, params: PyTree, obs: Array, *more: Any) -> Array:
+    def features(self, params: PyTree, obs: PyTree, *more: Any) -> Array:
         """What the head reads, `[B, features]`, in acting mode."""
         _, noted = self._apply(params, obs, *more, mutable=["intermediates"])
         return noted["intermediates"]["features"][0]
 
-    def track(self, key: Array, params: PyTree, obs: Array, *more: Any) -> PyTree:
+    def track(self, key: Array, params: PyTree, obs: PyTree, *more: Any) -> PyTree:
         """`params`, with the batch counted into any statistics that a user's torso keeps."""
         if self.agent.network is None:
             return params
@@ -140,21 +150,19 @@ class Approximator:
             if mode.has_statistics and not allow_statistics:
                 raise InputError(f"{cause} batch statistics would never update; use LayerNorm")
 
-    def inputs(self, params: PyTree, obs: Array) -> Array:
+    def inputs(self, params: PyTree, obs: PyTree) -> PyTree:
         """What the module takes for observations with any batch axes."""
-        if "observations" in params:  # Unscaled, since a bound may dwarf their spread.
-            return params["observations"].normalize(obs.astype(jnp.float32))
-        return networks.encode(self.env.observation_space, obs, self.agent.scale_observations)
+        return units.inputs(self.agent, self.env, params, obs)
 
-    def _learn(self, key: Array, params: PyTree, obs: Array, *more: Any) -> tuple[Any, PyTree]:
+    def _learn(self, key: Array, params: PyTree, obs: PyTree, *more: Any) -> tuple[Any, PyTree]:
         if self.agent.network is not None:
-            contract.check_learning(self.agent.network, self._blank_inputs(len(obs)))
+            contract.check_learning(self.agent.network, self._blank_inputs(trees.length(obs)))
         return self._apply(params, obs, *more, train=True, rngs=streams(key), mutable=STATISTICS)
 
-    def _apply(self, params: PyTree, obs: Array, *more: Any, **options: Any) -> Any:
+    def _apply(self, params: PyTree, obs: PyTree, *more: Any, **options: Any) -> Any:
         variables = {name: x for name, x in params.items() if isinstance(x, Mapping)}
         return self.module.apply(variables, self.inputs(params, obs), *more, **options)
 
-    def _blank_inputs(self, count: int) -> Array:
+    def _blank_inputs(self, count: int) -> PyTree:
         obs = blank_transition(self.env).obs
-        return self.inputs({}, jnp.broadcast_to(obs, (count, *obs.shape)))
+        return self.inputs({}, jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), obs))

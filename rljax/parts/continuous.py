@@ -3,6 +3,10 @@
 Actors and critics see actions in the unit box, ±1, whatever the environment's bounds are.
 """
 
+from rljax.parts.normalizers import Moments, RewardSize
+from typing import Any
+from rljax.parts import units
+from rljax.types import Metrics, Transition
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,7 +27,7 @@ from rljax.types import Agent, Context, Environment, PyTree
 _RATE = Range(lambda x: 0 < x <= 1, "in (0, 1]")
 
 
-class CriticSettings(ReplaySettings, DeepSettings):
+class CriticSettings(ReplaySettings, units.ValueUnitSettings, DeepSettings):
     """Critics that learn from replay, and the noise that explores."""
 
     num_envs = 1
@@ -56,7 +60,7 @@ def actions(agent: Agent, env: Environment) -> Box:
     if not isinstance(space := env.action_space, Box):
         raise InputError(
             f"{type(agent).__name__} needs continuous actions, "
-            f"but {type(env).__name__} has {space.n} discrete ones"
+            f"but {type(env).__name__} has discrete ones"
         )
     return space
 
@@ -73,26 +77,48 @@ def critic_network(agent: CriticSettings, env: Environment) -> Approximator:
     return Approximator(networks.Network(*layers, 1), agent, env)
 
 
-def values(network: Approximator, critics: Sequence[PyTree], obs: Array, action: Array) -> Array:
+def values(network: Approximator, critics: Sequence[PyTree], obs: PyTree, action: Array) -> Array:
     """Each critic's values, `[B, K]`."""
     return jnp.hstack([network(critic, obs, action) for critic in critics])
 
 
-def sample(agent: CriticSettings, env: Environment, key: Array, replay: Experience) -> Batch:
-    """Draws a batch, with its actions in the unit box."""
+def count_in[T](state: T, rollout: Transition) -> T:
+    """Counts a rollout into the statistics, which every network in the state shares."""
+    counted = units.count_in(state.params, rollout)  # type: ignore[attr-defined]
+
+    def is_network(node: Any) -> bool:
+        return isinstance(node, dict) and "params" in node
+
+    def share(node: Any) -> Any:
+        return {name: counted.get(name, x) for name, x in node.items()} if is_network(node) else node
+
+    return jax.tree.map(share, state, is_leaf=is_network)
+
+
+def sample(
+    agent: CriticSettings, env: Environment, key: Array, replay: Experience, params: PyTree
+) -> Batch:
+    """Draws a batch, with its actions in the unit box and its rewards in the critics' unit."""
     batch = replay.sample(key, agent.batch_size, agent.gamma)
-    return batch._replace(action=actions(agent, env).to_unit(batch.action))
+    reward = batch.reward / units.value_unit(params)
+    return batch._replace(action=actions(agent, env).to_unit(batch.action), reward=reward)
+
+
+def in_own_units(metrics: Metrics, params: PyTree) -> Metrics:
+    """The metrics, with values in the environment's own rewards."""
+    powers, unit = {"q_value": 1, "temperature": 1, "td_loss": 2}, units.value_unit(params)
+    return metrics | {name: x * unit ** powers[name] for name, x in metrics.items() if name in powers}
 
 
 def moving_average[T](params: T, targets: T, tau: float) -> T:
-    """Moves weights and batch statistics a share `tau` of the way. A counter is copied."""
+    """Moves weights and batch statistics a share `tau` of the way. All else is copied."""
 
     def move(new: Array, old: Array) -> Array:
-        if not jnp.issubdtype(new.dtype, jnp.inexact):
+        if isinstance(new, Moments | RewardSize) or not jnp.issubdtype(new.dtype, jnp.inexact):
             return new
         return jnp.asarray(optax.incremental_update(new, old, tau), new.dtype)
 
-    return jax.tree.map(move, params, targets)
+    return jax.tree.map(move, params, targets, is_leaf=lambda x: isinstance(x, Moments | RewardSize))
 
 
 class Noise(NamedTuple):

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from rljax.parts import sums
 
 _LIMIT, _LEAST_VARIANCE = 10.0, 1e-8
+_FINEST_SHARE = 1e-5  # A float32 cannot resolve a spread that is much less of its mean.
 
 
 class Moments(NamedTuple):
@@ -59,6 +60,36 @@ class Moments(NamedTuple):
     def normalize(self, x: Array) -> Array:
         """Standardizes, and clips to ±10."""
         return jnp.clip(self.standardize(x), -_LIMIT, _LIMIT)
+
+    def normalize_freely(self, x: Array) -> Array:
+        """As `normalize`, in any units. An image has one deviation, or rare pixels would swamp it."""
+        variance = self.variance + jnp.square(_FINEST_SHARE * self.mean)
+        if self.mean.ndim == 3:
+            scale = jax.lax.rsqrt(jnp.where(variance.mean() > 0, variance.mean(), 1))
+            return (x - self.mean) * scale
+        return jnp.clip((x - self.mean) * jax.lax.rsqrt(variance + 1e-30), -_LIMIT, _LIMIT)
+
+
+class RewardSize(NamedTuple):
+    """The root mean square of the rewards that were not zero: the unit in which values are learned.
+
+    It is exactly 1 where every reward is 0 or ±1, and before any reward.
+    """
+
+    count: Array  # type: ignore[assignment]
+    mean_square: Array
+
+    @classmethod
+    def empty(cls) -> Self:
+        """Before any reward."""
+        return cls(jnp.float32(0), jnp.float32(1))
+
+    def add(self, rewards: Array) -> Self:
+        """Counts in rewards with any batch axes."""
+        is_paid, known = rewards != 0, jnp.where(self.count > 0, self.mean_square, 0)
+        count = self.count + is_paid.sum(dtype=jnp.float32)
+        change = jnp.where(is_paid, jnp.square(rewards) - known, 0).sum() / jnp.maximum(count, 1)
+        return type(self)(count, jnp.float32(jnp.where(count > 0, known + change, 1)))
 
 
 class RewardScale(NamedTuple):

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from rljax import losses
-from rljax.parts import policies
+from rljax.parts import policies, units
 from rljax.parts.approximators import DeepSettings
 from rljax.parts.bootstrap import next_values
 from rljax.parts.normalizers import Moments
@@ -132,7 +132,8 @@ def first_sizes() -> dict[str, Moments]:
 def count_sizes(params: PyTree, rollout: Transition) -> PyTree:
     """Counts in a rollout that has its returns."""
     seen = {"returns": rollout.memory.value, "rewards": rollout.reward}
-    return params | {name: params[name].add(x) for name, x in seen.items()}
+    sizes = {name: params[name].add(x) for name, x in seen.items()}
+    return params | sizes | units.count_in(params, rollout)
 
 
 def policy_targets(env: Environment, steps: Transition, has_chance: bool) -> Array:

@@ -13,7 +13,7 @@ from rljax._xla.arrays import computed_once, put, take
 from rljax._xla.words import word_below, word_draw, word_pick
 from rljax.parts import sums
 from rljax.planning.model import prediction_errors
-from rljax.spaces import Discrete
+from rljax.spaces import Discrete, Masked
 from rljax.types import Metrics, Step, Transition
 
 _NEXT_STATE = 2
@@ -64,6 +64,16 @@ class TableModel(struct.PyTreeNode):
     def action_mask(self, obs: Array) -> Array | None:
         """The actions allowed in one state."""
         return None if self.allowed is None else take(self.allowed, obs)
+
+    def note_masks(self, step: Transition) -> tuple[Self, Transition]:
+        """Keeps any masks that come with a step's observations, and gives the step without them."""
+        if self.allowed is None or not isinstance(step.obs, Masked):
+            return self, step
+        (obs, mask), (next_obs, next_mask) = step.obs, step.next_obs
+        allowed = put(self.allowed, mask, obs)
+        next_mask = jnp.where(step.terminated, take(allowed, next_obs), next_mask)
+        allowed = put(allowed, next_mask, next_obs)
+        return self.replace(allowed=allowed), step._replace(obs=obs, next_obs=next_obs)
 
     def tried(self, state: Array) -> Array:
         """Marks the actions that have been taken in one state, `[A]`."""

@@ -20,7 +20,7 @@ from rljax.render.canvas import HEIGHT, WIDTH
 from rljax.reporting.palette import INK, WHITE
 from rljax.running.sweep.results import RunResult
 from rljax.settings import Range
-from rljax.spaces import Discrete
+from rljax.spaces import Discrete, visible
 from rljax.system import files
 from rljax.types import Environment, PyTree
 
@@ -28,11 +28,12 @@ STEPS = Range(lambda x: 1 <= x <= 5000, "from 1 to 5,000")
 _CAPTION_HEIGHT, _LAST_FRAME_MILLISECONDS = 28, 1000
 
 
-def frame(env: Environment, state: PyTree, obs: jax.Array) -> np.ndarray:
+def frame(env: Environment, state: PyTree, obs: PyTree) -> np.ndarray:
     """A picture of one moment, `[height, width, 3]` bytes: the environment's own, if it has one."""
     state, obs = jax.device_get((state, obs))
     if (picture := env.render(state)) is None:
-        return scenes.draw(env, state, np.asarray(obs))
+        largest = max(jax.tree.leaves(visible(obs)), key=np.size)
+        return scenes.draw(env, state, np.asarray(largest))
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.shape[2:] != (3,):
         raise InputError(
@@ -64,7 +65,7 @@ def gif_path(path: str | os.PathLike[str]) -> Path:
 
 
 def _play(run: RunResult, seed: int, max_steps: int) -> Iterator[loop.Episode]:
-    params, context = jax.device_put(run.require_params()), context_for(run.env)
+    params, context = jax.device_put(run.require_params()), context_for(run.agent, run.env)
     keys = jax.random.split(jax.random.key(seed), (max_steps + 1, 2))
 
     @jax.jit

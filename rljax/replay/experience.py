@@ -13,7 +13,7 @@ from rljax.errors import InputError
 from rljax.replay.priorities import Priorities
 from rljax.replay.ring import Replay
 from rljax.spaces import Box
-from rljax.types import Environment, Transition, blank_transition
+from rljax.types import Environment, PyTree, Transition, blank_transition
 
 _LEAST_ERROR = 1e-6  # So that every transition can still be drawn.
 
@@ -21,11 +21,11 @@ _LEAST_ERROR = 1e-6  # So that every transition can still be drawn.
 class Batch(NamedTuple):
     """Transitions of up to n steps. Every field leads with `[B]`."""
 
-    obs: Array
+    obs: PyTree
     action: Array
     reward: Array  # The discounted sum over the k ≤ n steps within the episode.
     discount: Array  # γ^k, or zero if the episode terminated.
-    next_obs: Array  # The observation after those steps.
+    next_obs: PyTree  # The observation after those steps.
     weight: Array  # Of this transition's loss.
     slots: Array
 
@@ -54,7 +54,8 @@ class Experience(struct.PyTreeNode):
     ) -> Self:
         """Makes room for that many transitions, and for the steps around them that they read."""
         space = env.observation_space
-        frames = space.shape[-1] if isinstance(space, Box) and space.is_frame_stack else 0
+        is_stack = isinstance(space, Box) and space.is_frame_stack and not env.carries_mask
+        frames = space.shape[-1] if is_stack else 0
         rows = Replay.rows_for(buffer_size, num_envs) + sum(_reach(n_step, frames))
         ring = Replay.empty(_kept(blank_transition(env), frames), rows, num_envs)
         return cls(ring, Priorities.empty(rows * num_envs) if prioritized else None, n_step, frames)

@@ -79,6 +79,12 @@ class Replay(struct.PyTreeNode):
             rows=jnp.minimum(self.rows + length, capacity),
         )
 
+    def cut_short(self, is_lost: jax.Array) -> Self:
+        """Ends some environments' episodes, `[env]`, at their newest step, as a time limit does."""
+        names = [x for x in ("truncated", "done") if x in getattr(self.data, "_fields", ())]
+        ends = {name: getattr(self.data, name).at[self.head - 1].max(is_lost) for name in names}
+        return self.replace(data=self.data._replace(**ends)) if ends else self
+
     def everything(self) -> tuple[Any, jax.Array]:
         """Every slot, `[capacity * env, ...]`, and whether each holds experience yet."""
         capacity, num_envs = self.shape

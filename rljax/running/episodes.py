@@ -74,7 +74,7 @@ def train_episodes(
         return logs if width > 1 else jax.tree.map(lambda x: x[None], logs)
 
     blocks = np.array(grid.seeds, np.uint32).reshape(-1, width)
-    parts = workers.run((functools.partial(run, seeds) for seeds in blocks), layout.count_cores())
+    parts = workers.run((functools.partial(run, seeds) for seeds in blocks), workers.count_cores())
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 

@@ -1,5 +1,6 @@
 """Threads for compiled work. Python handles no signal while its main thread is inside XLA."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,6 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from rljax.system import signals
 
 _NAME = "rljax-worker"
+
+
+def count_cores() -> int:
+    """The cores that this process may use."""
+    return os.process_cpu_count() or 1
 
 
 def run[T](jobs: Iterable[Callable[[], T]], threads: int | None = None) -> list[T]:

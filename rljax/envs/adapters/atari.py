@@ -1,28 +1,26 @@
 """Atari games from the Arcade Learning Environment, with the standard preprocessing."""
 
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from rljax.envs.adapters.gym_spaces import Translation
 from rljax.errors import import_extra
-from rljax.spaces import Box
+from rljax.hosting.banks import Bank, Reader
+from rljax.hosting.vectors import Vector
 
 _SKIP, _FRAMES, _SIDE = 4, 4, 84
 MAX_STEPS = 108_000 // _SKIP  # Half an hour of play.
-
-# Gymnasium stacks frames along the first axis, and images have their channels last.
-OBSERVATIONS = Translation(
-    Box(0, 255, (_SIDE, _SIDE, _FRAMES), np.uint8, is_frame_stack=True),
-    lambda frames: np.stack(frames, -1),
-)
+_VECTOR_OPTIONS = {"repeat_action_probability", "full_action_space", "max_num_frames_per_episode"}
 
 
-def register(name: str) -> None:
-    """Imports ale-py, which registers the games, if the ID is one of its own."""
-    if name.startswith(("ALE/", "ale_py:")) or "NoFrameskip-v" in name:
-        ale = import_extra("ale_py", "atari")
-        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # Or it prints a banner.
+def is_game(name: str) -> bool:
+    """Whether an ID is one of ale-py's."""
+    return name.startswith(("ALE/", "ale_py:")) or "NoFrameskip-v" in name
+
+
+def register() -> None:
+    """Imports ale-py, which registers the games."""
+    ale = import_extra("ale_py", "atari")
+    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # Or it prints a banner.
 
 
 def is_from_pixels(spec: Any, options: dict[str, Any]) -> bool:
@@ -39,9 +37,24 @@ def make(name: str, **options: Any) -> Any:
     """
     gymnasium = import_extra("gymnasium", "atari")
     import_extra("cv2", "atari")
+    register()
     skip = options.pop("frameskip", _SKIP)
     # The wrapper reads the screen itself, so the game need only copy its 128 bytes of RAM.
     game = gymnasium.make(name, **(options | {"frameskip": 1, "obs_type": "ram"}))
     game.observation_space = gymnasium.spaces.Box(0, 255, game.unwrapped.ale.getScreenDims(), "u1")
     game = gymnasium.wrappers.AtariPreprocessing(game, frame_skip=skip, screen_size=_SIDE)
     return gymnasium.wrappers.FrameStackObservation(game, _FRAMES, padding_type="reset")
+
+
+def vector_maker(spec: Any, options: dict[str, Any]) -> Callable[[int, Reader], Bank] | None:
+    """Makes banks of the same game in ale-py's vector environment, if that has the options."""
+    if not options.keys() <= _VECTOR_OPTIONS:
+        return None
+    chosen = {name: x for name, x in (spec.kwargs | options).items() if name in _VECTOR_OPTIONS}
+    chosen |= {"frameskip": _SKIP, "reward_clipping": False, "use_fire_reset": False}
+
+    def make_bank(size: int, reader: Reader) -> Bank:
+        kind = import_extra("ale_py", "atari").AtariVectorEnv
+        return Vector(lambda _: kind(spec.kwargs["game"], size, **chosen), size, reader, pads_frames=True)
+
+    return make_bank

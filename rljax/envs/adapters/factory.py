@@ -1,5 +1,6 @@
 """A user's environment, named as `module:factory`."""
 
+from rljax.envs.adapters.gym_vector import sized
 import pkgutil
 
 from rljax.envs.adapters.gym import from_gymnasium
@@ -12,7 +13,7 @@ from rljax.types import Environment
 def from_factory(name: str) -> Environment:
     """Imports and calls a class or function that makes an environment, and checks the result."""
     factory = call_user(f"importing {name}", pkgutil.resolve_name, name)
-    made = call_user(name, factory) if callable(factory) else factory
+    made = call_user(name, sized(factory), 2, 0) if callable(factory) else factory
     if isinstance(made, Environment):
         check(made)
         return made

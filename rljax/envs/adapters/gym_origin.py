@@ -1,5 +1,6 @@
 """What tells one Gymnasium environment from another, for the run folder."""
 
+from rljax.hosting import generators
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,16 +13,17 @@ _IDLE = {"env", "spec", "_cached_spec", "_saved_kwargs", "metadata", "_metadata"
 
 def origin(name: str, source: Any, options: Mapping[str, Any], sample: Any) -> Origin:
     """Works out the origin of `sample`, which is from an ID, a factory or an instance."""
-    core, layers = sample.unwrapped, list(_layers(sample))
+    core, layers = sample.unwrapped, list(generators.layers(sample))
+    spec = core.spec if hasattr(core.spec, "kwargs") else None  # EnvPool has one of its own.
     title = (
-        f"<{core.spec.id if core.spec else type(core).__name__}>" if name == "<lambda>" else name
+        f"<{spec.id if spec else type(core).__name__}>" if name == "<lambda>" else name
     )
     sources: dict[str, Any] = {
         type(x).__name__: type(x) for x in layers if user_code.is_users(type(x))
     }
     if hasattr(source, "unwrapped") and not callable(source):
         sources["wrappers"] = [type(layer).__name__ for layer in layers]
-        for layer in _layers(source):
+        for layer in generators.layers(source):
             for attribute, value in user_code.lasting_attributes(layer).items():
                 if attribute not in _IDLE:
                     # Primes keep two wrappers of one class apart.
@@ -30,15 +32,8 @@ def origin(name: str, source: Any, options: Mapping[str, Any], sample: Any) -> O
     elif callable(source):
         sources["factory"] = source
     # An ID may have been registered with options of its own.
-    for option, value in {**(core.spec.kwargs if core.spec else {}), **options}.items():
+    for option, value in {**(spec.kwargs if spec else {}), **options}.items():
         is_in_recipe = option in options and isinstance(value, bool | int | float | str | None)
         if option not in _IDLE and not is_in_recipe:
             sources[f"option {option}"] = value
     return Origin(title, sources)
-
-
-def _layers(env: Any) -> Iterator[Any]:
-    """An environment's wrappers from the outside in, and then its core."""
-    yield env
-    if env is not env.unwrapped and hasattr(env, "env"):
-        yield from _layers(env.env)

@@ -1,69 +1,130 @@
 """Gymnasium's spaces as rljax's, and how their elements cross over."""
 
+from rljax._xla.arrays import channels_last
+import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from rljax.errors import InputError, import_extra
-from rljax.spaces import Box, Discrete, Space
+from rljax.hosting.banks import part_at
+from rljax.hosting.rules import Part
+from rljax.spaces import Box, Discrete, MultiDiscrete, Space
+from rljax.types import PyTree
 
 _MOST_NUMBERED_TUPLES = 10_000
 _LARGE_SIDE = 36
 
+type Assemble = Callable[[Iterator[Any]], PyTree]
 
-class Translation(NamedTuple):
-    """One of rljax's spaces, and a function on elements."""
+
+class Observations(NamedTuple):
+    """The host reads an observation's parts, and compiled code puts them together."""
+
+    space: PyTree
+    parts: tuple[Part, ...]
+    assemble: Assemble
+    left_out: tuple[str, ...]  # The entries that hold text.
+
+
+class Actions(NamedTuple):
+    """rljax's space, and the function from a batch of its actions to Gymnasium's."""
 
     space: Space
-    convert: Callable[[Any], Any]
+    convert: Callable[[np.ndarray], np.ndarray]
 
 
-def observations(space: Any) -> Translation:
-    """Also gives the function from Gymnasium's observations to rljax's."""
+def observations(space: Any, flatten: bool = False, is_frame_stack: bool = False) -> Observations:
+    """A Dict or a Tuple becomes a pytree or, to `flatten` it, one vector."""
     spaces = import_extra("gymnasium", "gymnasium").spaces
-    if isinstance(space, spaces.Discrete):
-        return Translation(Discrete(int(space.n)), lambda obs: obs - space.start)
-    if isinstance(space, spaces.Box) and _has_channels_first(space.shape):
-        move = functools.partial(np.moveaxis, source=0, destination=-1)
-        moved = spaces.Box(move(space.low), move(space.high), dtype=space.dtype)
-        return Translation(_box(moved), lambda obs: move(np.asarray(obs)))
-    if isinstance(space, spaces.Box):
-        return Translation(_box(space), np.asarray)
-    parts = list(_parts(space))
-    for part in parts:
-        if not isinstance(
-            part, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-        ):
-            raise InputError(
-                f"{type(part).__name__} observations are not supported: use Box, Discrete, "
-                "MultiDiscrete or MultiBinary, or a Dict or Tuple of those"
-            )
+    parts: list[Part] = []
+    left_out: list[str] = []
+
+    def translate(space: Any, path: tuple[Any, ...]) -> tuple[PyTree, Assemble]:
+        if not isinstance(space, spaces.Dict | spaces.Tuple):
+            part, leaf, assemble = _leaf(space, functools.partial(part_at, path))
+            parts.append(part)
+            return leaf, assemble
+        items = dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+        texts = [key for key, x in items.items() if x.dtype is not None and x.dtype.kind == "U"]
+        left_out.extend(map(str, texts))
+        each = {key: translate(x, (*path, key)) for key, x in items.items() if key not in texts}
+        pack = dict if isinstance(space, spaces.Dict) else lambda pairs: tuple(x for _, x in pairs)
+        tree = pack((key, leaf) for key, (leaf, _) in each.items())
+        return tree, lambda arrays: pack((key, make(arrays)) for key, (_, make) in each.items())
+
+    tree, assemble = translate(space, ())
     if not parts:
-        raise InputError(f"the observation space {space} is empty")
-    if isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
-        grid, starts = tuple(int(s.n) for s in space), np.array([s.start for s in space])
+        raise InputError(f"the observation space {space} holds no numbers")
+    if isinstance(tree, tuple) and all(isinstance(leaf, Discrete) for leaf in tree):
+        grid = tuple(leaf.n for leaf in tree)
         if math.prod(grid) <= _MOST_NUMBERED_TUPLES:  # So that a table can learn Blackjack.
-            numbered = Discrete(math.prod(grid), grid)
-            return Translation(numbered, lambda obs: np.ravel_multi_index(obs - starts, grid))
-    return Translation(_box(spaces.flatten_space(space)), functools.partial(spaces.flatten, space))
+            number = functools.partial(jnp.ravel_multi_index, dims=grid, mode="clip")
+            tree = Discrete(math.prod(grid), grid)
+            return Observations(tree, (*parts,), lambda x: jnp.int32(number([*x])), (*left_out,))
+    if flatten and not isinstance(space, spaces.Box | spaces.Discrete):
+        if left_out:
+            raise InputError(f"flatten_observations cannot flatten the text in {left_out[0]}")
+        part, box, _ = _leaf(spaces.flatten_space(space), functools.partial(spaces.flatten, space))
+        return Observations(box, (part,), next, ())
+    tree = dataclasses.replace(tree, is_frame_stack=True) if is_frame_stack else tree
+    return Observations(tree, (*parts,), assemble, (*left_out,))
 
 
-def actions(space: Any) -> Translation:
-    """Also gives the function from rljax's actions to Gymnasium's, which keeps them in bounds."""
+def _leaf(space: Any, take: Callable[[Any], Any]) -> tuple[Part, Any, Assemble]:
     spaces = import_extra("gymnasium", "gymnasium").spaces
-    if isinstance(space, spaces.Discrete):
-        return Translation(Discrete(int(space.n)), lambda action: int(action) + int(space.start))
-    if not isinstance(space, spaces.Box):
-        raise InputError(f"{type(space).__name__} actions are not supported: use Discrete or Box")
+    match space:
+        case spaces.Discrete():
+            part = Part(take, (), np.int32, np.int32(space.start), int(space.n))
+            return part, Discrete(int(space.n)), next
+        case spaces.MultiDiscrete():
+            part = Part(take, space.shape, np.int32, space.start.astype(np.int32), space.nvec)
+            return part, MultiDiscrete(space.nvec), lambda arrays: next(arrays).ravel()
+        case spaces.MultiBinary():
+            box = Box(0, 1, (math.prod(space.shape),), np.dtype(np.int8))
+            return Part(take, space.shape, np.int8), box, lambda arrays: next(arrays).ravel()
+        case spaces.Box() if _has_channels_first(space.shape):
+            low, high = (np.moveaxis(bound, 0, -1) for bound in (space.low, space.high))
+            box = _box(spaces.Box(low, high, dtype=space.dtype))
+            return Part(take, space.shape, box.dtype), box, lambda x: channels_last(next(x))
+        case spaces.Box():
+            return Part(take, space.shape, _box(space).dtype), _box(space), next
+    raise InputError(
+        f"{type(space).__name__} observations are not supported: use Box, Discrete, "
+        "MultiDiscrete or MultiBinary, or a Dict or Tuple of those"
+    )
 
-    def convert(action: np.ndarray) -> np.ndarray:
-        action = action if np.issubdtype(space.dtype, np.floating) else np.rint(action)
-        return np.asarray(np.clip(action, space.low, space.high), space.dtype)
 
-    return Translation(_box(space, np.float32), convert)
+def actions(space: Any) -> Actions:
+    """Choices are counted from zero, and continuous actions are kept within their bounds."""
+    spaces = import_extra("gymnasium", "gymnasium").spaces
+    start = getattr(space, "start", 0)
+
+    def shift(batch: np.ndarray) -> np.ndarray:
+        return (batch.reshape(-1, *space.shape) + start).astype(space.dtype, copy=False)
+
+    def clip(batch: np.ndarray) -> np.ndarray:
+        batch = batch if space.dtype.kind == "f" else np.rint(batch)
+        return np.minimum(np.maximum(np.float32(batch), space.low), space.high).astype(space.dtype)
+
+    match space:
+        case spaces.Discrete():
+            return Actions(Discrete(int(space.n)), shift)
+        case spaces.MultiDiscrete():
+            return Actions(MultiDiscrete(space.nvec), shift)
+        case spaces.MultiBinary():
+            return Actions(MultiDiscrete((2,) * math.prod(space.shape)), shift)
+        case spaces.Box():
+            return Actions(_box(space, np.float32), clip)
+    raise InputError(
+        f"{type(space).__name__} actions are not supported: use Discrete, MultiDiscrete, "
+        "MultiBinary or Box"
+    )
 
 
 def _has_channels_first(shape: tuple[int, ...]) -> bool:
@@ -72,15 +133,6 @@ def _has_channels_first(shape: tuple[int, ...]) -> bool:
         return False
     planes, height, width = shape
     return planes < min(height, width) and (height == width or min(height, width) >= _LARGE_SIDE)
-
-
-def _parts(space: Any) -> Iterator[Any]:
-    spaces = import_extra("gymnasium", "gymnasium").spaces
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _parts(part)
-    else:
-        yield space
 
 
 def _box(space: Any, dtype: Any = None) -> Box:

@@ -1,5 +1,6 @@
 """Gymnasium environments that list their dynamics in a `P` table, as pure finite MDPs."""
 
+from rljax.settings import derived
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,18 @@ class GymnasiumTable(FiniteMDP):
     library = "gymnasium"
 
     recipe: tuple[str, ...] = struct.field(pytree_node=False, kw_only=True)
+    starts: tuple[int, int] = derived(static=True)  # Gymnasium's first state and first action.
+
+    def import_observation(self, obs: Any, info: Any) -> Any:
+        """States are counted from zero."""
+        return super().import_observation(np.subtract(obs, self.starts[0]), info)
+
+    def export_action(self, action: Any) -> int:
+        """Actions are counted from zero."""
+        return int(action) + self.starts[1]
 
 
-def has_table(env: Any) -> bool:
+def has_table(env: Any, has_masks: bool) -> bool:
     """Whether a `P` table says all that the environment does, with no wrapper to change that."""
     gymnasium = import_extra("gymnasium", "gymnasium")
     wrappers = gymnasium.wrappers
@@ -32,6 +42,8 @@ def has_table(env: Any) -> bool:
     return (
         hasattr(env, "P")
         and all(isinstance(space, gymnasium.spaces.Discrete) for space in spaces)
+        # Taxi's mask marks moves that change nothing, which the task allows.
+        and (not has_masks or type(env).__module__.startswith("gymnasium.envs."))
         and not getattr(env, "fickle_passenger", False)  # Taxi's table leaves this out.
         and _steps_follow_table(env)
     )
@@ -71,7 +83,8 @@ def from_table(env: Any, max_steps: int | None, recipe: tuple[str, ...]) -> Fini
         initial = np.bincount(starts, minlength=num_states)
     columns = np.array(outcomes, float).reshape(-1, 6).T
     table = from_outcomes(*columns, shape=(num_states, num_actions), initial=initial)
-    return GymnasiumTable(max_steps or FiniteMDP.max_steps, source=table, recipe=recipe)
+    limit, starts = max_steps or FiniteMDP.max_steps, (int(first_state), int(first_action))
+    return GymnasiumTable(limit, source=table, recipe=recipe, starts=starts)
 
 
 def _items(table: Any) -> Any:

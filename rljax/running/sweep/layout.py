@@ -24,12 +24,6 @@ class Layout(NamedTuple):
     is_padded: bool  # Whether a group of fewer runs is still vmapped at the whole width.
 
 
-def count_cores() -> int:
-    """The cores that this process may use."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-
-
 def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layout:
     """Makes waves as large as memory allows, and as even as possible."""
     device, count = jax.local_devices()[0], jax.device_count()

@@ -161,7 +161,7 @@ class Runner:
 
     def _each(self, blocks: list[Block], work: Callable[[Block], Any]) -> list[Any]:
         # XLA releases the GIL, so threads fill every core with no change to JAX's settings.
-        threads = max(layout.count_cores(), jax.local_device_count())
+        threads = max(workers.count_cores(), jax.local_device_count())
         with callbacks.original_errors():
             if debugging.mode():  # A debugger, and JAX's switches, follow only this thread.
                 return list(map(work, blocks))

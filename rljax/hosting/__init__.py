@@ -1,0 +1,1 @@
+"""Stepping Python's environments on the host. Worker processes import this, so it needs no JAX."""
