@@ -24,10 +24,31 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(plots, "save", lambda figure, path, **_: path.touch())
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python_examples_run_and_their_assertions_hold(page, tmp_path):
-    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    assert "rljax" in runpy.run_path("example.py")
+def run_page(page):
+    Path("example.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    return runpy.run_path("example.py")
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "python") and x != "tutorial.md"])
+def test_python_examples_run_and_their_assertions_hold(page):
+    assert "rljax" in run_page(page)
+
+
+def test_the_tutorial_prints_what_it_shows_and_its_agents_learn(capsys):
+    def without_returns(text):
+        """Returns from training depend on how the processor rounds."""
+        pattern = re.compile(r"^(\w+ return .*): (\S+)$", re.MULTILINE)
+        return pattern.sub(r"\1", text), [float(number) for _, number in pattern.findall(text)]
+
+    run_page("tutorial.md")
+    printed, returns = without_returns(capsys.readouterr().out)
+    shown, shown_returns = without_returns("".join(blocks("tutorial.md", "text")))
+    assert printed == shown
+    for taxi, mountain_car, dqn_at_first, dqn_at_last in returns, shown_returns:
+        assert taxi > 7.5
+        assert mountain_car > -115
+        assert dqn_at_first < 40 < 150 < dqn_at_last
+    assert Path("tutorial_dqn.png").exists()
 
 
 def commands(block):
