@@ -17,8 +17,8 @@ from benchmarks import arithmetic
 from benchmarks.commands import print_row, run_script, short
 from experiments import dyna, linear, tabular
 from rljax import agents
-from rljax.running.sweep.layout import count_cores
 from rljax.settings import settings_of
+from rljax.system.workers import count_cores
 
 _SEEDS = flags.DEFINE_multi_integer("seeds", [1, 16, 256], "Numbers of seeds. Repeatable.")
 _SECONDS = flags.DEFINE_float("seconds", 0.3, "About how long to train each time.")

@@ -14,6 +14,7 @@ from . import replay as replay
 from . import settings as settings
 from . import spaces as spaces
 from . import stats as stats
+from . import types as types
 from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
 from .loop import advance as advance
@@ -27,6 +28,7 @@ from .running.process import tune_process as tune_process
 from .running.sweep.results import Report as Report
 from .running.sweep.results import Result as Result
 from .running.sweep.results import RunResult as RunResult
+from .searching.halving import search as search
 from .settings import setting as setting
 from .training import train as train
 from .types import Agent as Agent

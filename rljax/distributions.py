@@ -4,12 +4,12 @@ Each is a pytree with any batch axes, `...`. A continuous action's `D` numbers a
 and its log-probability is their sum.
 """
 
-import numpy as np
 import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from rljax import keys, losses

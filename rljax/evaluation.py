@@ -9,9 +9,26 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rljax import loop, spaces, trees
+from rljax.errors import InputError
 from rljax.parts.views import View, observed, seen_by
 from rljax.settings import INT32_MAX, at_step
 from rljax.types import Actor, Context, Environment, PyTree
+
+
+class Manner(NamedTuple):
+    """How an evaluation departs from the policy's best actions. It is static under `jit`."""
+
+    stochastic: bool = False  # Draws each action from a stochastic policy.
+    epsilon: float = 0.0  # The chance of a random action instead.
+
+    def check(self, agent: Actor) -> None:
+        """Refuses what the agent would ignore."""
+        if self.stochastic and not agent.has_stochastic_policy:
+            raise InputError(
+                f"{type(agent).__name__} has no stochastic policy to evaluate; give an epsilon"
+            )
+        if not 0 <= self.epsilon <= 1:
+            raise InputError(f"epsilon must be in [0, 1], not {self.epsilon}")
 
 
 def context_for(agent: Actor, env: Environment, env_state: PyTree = None) -> Context:
@@ -51,9 +68,23 @@ class Evaluation(NamedTuple):
     steps: Array  # How many each environment has been given so far.
 
 
-def evaluate(agent: Actor, env: Environment, params: PyTree, key: Array, episodes: int) -> Array:
-    """Plays whole episodes side by side, and returns their undiscounted returns, `[episodes]`."""
-    return play(agent, env, params, begin(agent, env, key, episodes), INT32_MAX).returns
+def evaluate(
+    agent: Actor,
+    env: Environment,
+    params: PyTree,
+    key: Array,
+    episodes: int,
+    *,
+    stochastic: bool = False,
+    epsilon: float = 0.0,
+) -> Array:
+    """Plays whole episodes, and returns their undiscounted returns, `[episodes]`.
+
+    The policy takes its best actions, unless it is to be `stochastic`, or to act at random with
+    the chance `epsilon`.
+    """
+    (manner := Manner(stochastic, epsilon)).check(agent)
+    return play(agent, env, params, begin(agent, env, key, episodes), INT32_MAX, manner).returns
 
 
 def begin(
@@ -75,10 +106,15 @@ def begin(
 
 
 def play(
-    agent: Actor, env: Environment, params: PyTree, evaluation: Evaluation, until: ArrayLike
+    agent: Actor,
+    env: Environment,
+    params: PyTree,
+    evaluation: Evaluation,
+    until: ArrayLike,
+    manner: Manner,
 ) -> Evaluation:
     """Plays on until every episode is over, or each environment has had `until` steps."""
-    context = context_for(agent, env)
+    context = context_for(agent, env).replace(**manner._asdict())
     take_step = functools.partial(loop.take_step, agent, context, params)
     episodes, width = len(evaluation.done), len(evaluation.playing.length)
 
@@ -87,8 +123,8 @@ def play(
         act_keys, env_keys = jax.random.split(key, (2, width))
         playing, transition = trees.map_rows(take_step, act_keys, env_keys, now.playing)
         is_playing = ~now.done & jnp.pad(now.done[:-width], (width, 0), constant_values=True)
-        returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, episodes), now.returns)
-        has_ended = is_playing & jnp.resize(transition.done, episodes)
+        returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, [episodes]), now.returns)
+        has_ended = is_playing & jnp.resize(transition.done, [episodes])
         if width < episodes:
             has_next = jnp.pad(has_ended[:-width], (0, -episodes % width)).reshape(-1, width).any(0)
             reset_keys = jax.random.split(jax.random.fold_in(key, 0), width)

@@ -22,7 +22,17 @@ from rljax.keys import Stream
 from rljax.parts import sums
 from rljax.parts.views import seen_by
 from rljax.settings import INT32_MAX, at_step, traceable
-from rljax.types import Actor, Agent, AgentState, Context, Environment, Metrics, PyTree, Transition
+from rljax.types import (
+    Actor,
+    Agent,
+    AgentState,
+    Context,
+    Environment,
+    Metrics,
+    PyTree,
+    Transition,
+    random_action,
+)
 
 
 class Episode(NamedTuple):
@@ -113,6 +123,11 @@ def take_step(
     context = context.replace(env_state=episode.env_state)
     agent = at_step(agent, context.steps)
     action, memory = agent.act(act_key, context, params, episode.memory, episode.obs)
+    if context.epsilon:
+        coin, pick = jax.random.split(jax.random.fold_in(env_key, 0))
+        is_random = jax.random.uniform(coin) < context.epsilon
+        other = random_action(pick, context.env, episode.obs).astype(action.dtype)
+        action = jnp.where(is_random, other, action)
     env_state, step = context.env.step(env_key, episode.env_state, action)
     length = episode.length + 1
     truncated = step.truncated | (length >= context.env.max_steps)

@@ -1,7 +1,9 @@
 """`rljax.train`: a sweep from its settings to its results."""
 
 import contextlib
+import copy
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,12 +14,11 @@ import jax
 
 from rljax import envs
 from rljax.errors import InputError
-from rljax.reporting import plots
+from rljax.reporting import plots, terminal
 from rljax.reporting.results import write_results
-from rljax.running import cluster, config, solving
-from rljax.running.folder import METRICS, RunFolder, check, claimed, holds_run, logger
-from rljax.running.sweep.grid import Grid
-from rljax.system.workers import count_cores
+from rljax.running import cluster, config, solving, warm_start
+from rljax.running.folder import CHECKPOINT, METRICS, RunFolder, check, claimed, holds_run, logger
+from rljax.running.sweep.grid import Grid, Sweep
 from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result
 from rljax.running.sweep.runner import Runner
@@ -25,6 +26,7 @@ from rljax.running.tables import to_csv
 from rljax.settings import cleaned
 from rljax.system import files, signals
 from rljax.system.files import user_path
+from rljax.system.workers import count_cores
 from rljax.types import Agent, Environment
 
 
@@ -34,7 +36,7 @@ def train(
     total_steps: int,
     seeds: Iterable[int] = (0,),
     *,
-    sweep: Mapping[str, Iterable[Any]] | None = None,
+    sweep: Sweep | None = None,
     presets: Sequence[Mapping[str, Any]] | None = None,
     eval_episodes: int = Budget.eval_episodes,
     num_evals: int = Budget.num_evals,
@@ -47,6 +49,13 @@ def train(
     checkpoint_seconds: float = Resources.checkpoint_seconds,
     max_memory_gb: float | None = None,
     vmap_width: int | None = None,
+    init_from: warm_start.Source | None = None,
+    eval_stochastic: bool = False,
+    eval_epsilon: float = 0.0,
+    keep_best: bool = False,
+    keep_every: int | None = None,
+    keep_state: bool | None = None,
+    progress: bool | None = None,
 ) -> Result:
     """Trains one run for each seed and each combination of swept values, on every core or device.
 
@@ -58,6 +67,7 @@ def train(
         total_steps: Environment steps for each run, rounded up to a whole rollout.
         seeds: A run depends on its own seed, and not on the others.
         sweep: Lists of values, by the name of a field of the agent or, as `env.NAME`, of `env`.
+            Every combination is run. A list of dicts gives just those settings instead.
         presets: For each combination of swept values, further settings of the agent, as a script
             gives them. With any list, even an empty one, the agent may hold unused settings.
         eval_episodes: Episodes in each evaluation.
@@ -67,12 +77,21 @@ def train(
         out: The run folder. Without one, nothing is written. With one, a signal or an
             exception in the callback leaves a checkpoint.
         resume: Goes on from the checkpoint in `out`, or starts afresh if there is none yet.
+            With a larger `total_steps`, it makes the runs longer, even if they have finished.
         allow_code_changes: Resumes although your code has changed since the run began.
         env_name: What the run folder calls the environment.
         callback: Receives a `Report` after each chunk of training, in the first process.
         checkpoint_seconds: Seconds between checkpoints, or more if saving would take over 5%.
         max_memory_gb: Memory for the runs in one wave; by default a third of the device's.
         vmap_width: Runs that are vmapped together; by default 1 on a CPU, and all on a GPU.
+        init_from: A run folder, a result or a run, whose parameters the runs start from.
+        eval_stochastic: Evaluations draw actions from a stochastic policy.
+        eval_epsilon: The chance of a random action in evaluations.
+        keep_best: Also keeps the parameters that were evaluated highest, for `run.at("best")`.
+        keep_every: Also keeps the parameters every so many steps, for `run.at(step)`.
+        keep_state: Saves the replay and the optimizer of finished runs, so that they can be made
+            longer. By default it does for at most 256 runs that fit in one wave or in 2 GB.
+        progress: Shows the progress; by default, in a terminal or a notebook.
 
     Raises:
         InputError: If a setting or the run folder cannot be used.
@@ -84,11 +103,14 @@ def train(
             raise InputError("allow_code_changes has no effect without resume")
         if isinstance(env, str):
             env_name, env = env_name or envs.full_name(env), envs.make(env)
-        budget = cleaned(Budget(total_steps, eval_episodes, num_evals, num_logs))
-        resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width))
-        if presets is None and resume and holds_run(out):
-            presets = []  # Its agent must be as it was saved, unused settings and all.
-        grid = Grid(agent, env, seeds, sweep or {}, presets)
+        measures = eval_episodes, num_evals, num_logs, eval_stochastic, eval_epsilon
+        budget = cleaned(Budget(total_steps, *measures, keep_best, keep_every))
+        resources = cleaned(Resources(checkpoint_seconds, max_memory_gb, vmap_width, keep_state))
+        saved = config.read(user_path(out)) if out is not None and resume and holds_run(out) else {}
+        if saved:
+            agent, env = config.as_saved(agent, saved, "agent"), config.as_saved(env, saved, "env")
+            presets = presets or []  # Its agent must be as it was saved, unused settings and all.
+        grid = Grid(agent, env, seeds, {} if sweep is None else sweep, presets)
         if not isinstance(agent, Agent):
             raise InputError(f"{type(agent).__name__} does not learn, so it cannot be trained")
         budget = fitted_budget(budget, grid, out if resume else None)
@@ -96,18 +118,51 @@ def train(
             settings = config.settings(grid, budget, with_code=not allow_code_changes)
             _require_agreement(settings | dataclasses.asdict(resources))
         code = {} if out is None else config.code_of(grid)
-        runner = Runner(grid, budget, resources)
-        notify = callback if callback and cluster.is_leader() else lambda _: None
-        with contextlib.closing(grid.env):
-            if (
-                path := cluster.from_leader(None if out is None else str(user_path(out)))
-            ) is not None:
+        path = cluster.from_leader(None if out is None else str(user_path(out)))
+        with contextlib.closing(grid.env), terminal.showing_progress(progress) as show:
+            runner = _runner(grid, budget, resources, saved, path, init_from)
+
+            def notify(report: Report) -> None:
+                for listen in filter(None, (show, callback)) if cluster.is_leader() else ():
+                    listen(report)
+
+            if path is not None:
                 env_name = env_name or config.name_env(grid.env)
                 folder = RunFolder(Path(path), runner, env_name, code, allow_code_changes)
-                return _train_into(folder, runner, resume, notify)
-            for report in filter(None, runner.chunks()):
-                notify(report)
-            return runner.result()
+                result = _train_into(folder, runner, resume, notify)
+            else:
+                for report in filter(None, runner.chunks()):
+                    notify(report)
+                    if any(cluster.exchange(runner.is_stopped)):
+                        break
+                result = runner.result()
+        return copy.replace(
+            result, describe=functools.partial(config.build, grid, budget, env_name)
+        )
+
+
+def _runner(
+    grid: Grid,
+    budget: Budget,
+    resources: Resources,
+    saved: config.Config,
+    path: str | None,
+    init_from: warm_start.Source | None,
+) -> Runner:
+    """A resumed run goes on with the first parameters and the earlier lengths that it has saved."""
+    folder, earlier = Path(path or ""), list(saved.get("earlier_total_steps", []))
+    is_begun = bool(saved) and (folder / CHECKPOINT).exists()
+    if is_begun and saved["total_steps"] < budget.total_steps:
+        earlier.append(saved["total_steps"])
+    has_saved = saved.get("has_initial_params", False)
+    if is_begun and init_from is not None and not has_saved:
+        raise InputError(f"cannot resume {folder} with init_from, since it began without")
+    runner = Runner(grid, budget, resources, earlier, has_saved or init_from is not None)
+    if has_saved:
+        runner.initial_params = warm_start.read_saved(folder, runner)
+    elif init_from is not None:
+        runner.initial_params = warm_start.read(init_from, runner)
+    return runner
 
 
 def solve_into(
@@ -162,6 +217,8 @@ def _train_into(
                     callback(report)
             if stops := max(cluster.exchange(received[:1])):
                 received += stops  # So that every process ends alike.
+                break
+            if any(cluster.exchange(runner.is_stopped)):
                 break
         result = runner.result()
         folder.save()

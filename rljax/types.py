@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from rljax import spaces, trees
+from rljax import keys, spaces, trees
 from rljax.errors import InputError
 from rljax.settings import POSITIVE, Configurable, schedules_of, setting
-from rljax.spaces import Box, Discrete, Masked, Space
+from rljax.spaces import Box, Discrete, Masked, MultiDiscrete, Space
 
 type PyTree = Any
 type Metrics = dict[str, Any]  # Scalars, by name.
@@ -93,9 +93,7 @@ class Environment(Configurable):
         """Whether observations are `Masked`, since the mask cannot be worked out from them."""
         return False
 
-    def reset_if(
-        self, is_due: jax.Array, key: jax.Array, state: PyTree
-    ) -> tuple[PyTree, PyTree]:
+    def reset_if(self, is_due: jax.Array, key: jax.Array, state: PyTree) -> tuple[PyTree, PyTree]:
         """Like `reset` if `is_due`. Otherwise `state` is kept, and the observation is of no use."""
         fresh, obs = self.reset(key)
         return trees.select(is_due, fresh, state), obs
@@ -135,6 +133,13 @@ class Context(struct.PyTreeNode):
     total_steps: jax.Array
     training: bool = struct.field(pytree_node=False, default=True)  # False in evaluation.
     env_state: PyTree = None  # In `act`, for an agent that plans in the true environment.
+    stochastic: bool = struct.field(pytree_node=False, default=False)  # Evaluation samples too.
+    epsilon: float = struct.field(pytree_node=False, default=0.0)  # Evaluation's random actions.
+
+    @property
+    def samples(self) -> bool:
+        """Whether a stochastic policy should draw its action, and not take the likeliest."""
+        return self.training or self.stochastic
 
     @property
     def progress(self) -> jax.Array:
@@ -153,9 +158,10 @@ class AgentState(Protocol):
 class Actor(Configurable):
     """A frozen pytree of hyperparameters that can act on given parameters."""
 
-    # What it can take as it is. Otherwise it is given a `rljax.parts.views.View` of the environment.
+    # What it can take as it is. Otherwise it sees the environment through a `View`.
     takes_pytrees = True  # Observations other than one Box or one Discrete.
     takes_multi_discrete = False  # Several choices as one action.
+    has_stochastic_policy = False  # Whether `act` heeds `context.samples`.
 
     def observation_frame(self, env: Environment) -> np.ndarray | None:
         """For an actor that takes no pytrees: any centres and widths, `[2, D]`, to squash by."""
@@ -254,6 +260,17 @@ def count_actions(agent: Actor, env: Environment) -> int:
             f"takes at most {MOST_NUMBERED_ACTIONS:,}; PPO learns each choice apart"
         )
     return count
+
+
+def random_action(key: jax.Array, env: Environment, obs: PyTree) -> jax.Array:
+    """Draws uniformly among the actions that are allowed at one observation."""
+    space, mask = env.action_space, env.action_mask(obs)
+    if mask is None:
+        return space.sample(key)
+    if not isinstance(space, MultiDiscrete):
+        return keys.draw(key, jnp.float32(mask))
+    each = jax.random.split(key, len(space.sizes)), space.split(jnp.float32(mask))
+    return jnp.stack(list(map(keys.draw, *each, strict=True)))
 
 
 def blank_transition(env: Environment) -> Transition:

@@ -17,7 +17,13 @@ _this_thread = threading.local()
 _failures: list[Exception] = []
 
 
-def call(function: Callable[..., Any], like: Any, *args: Any, vmap_method: str, is_thread_safe: bool = False) -> Any:
+def call(
+    function: Callable[..., Any],
+    like: Any,
+    *args: Any,
+    vmap_method: str,
+    is_thread_safe: bool = False,
+) -> Any:
     """`jax.pure_callback`, but with NumPy arguments, which are valid only during the call."""
     lock = contextlib.nullcontext() if is_thread_safe else _ONE_AT_A_TIME
     (leaves, inputs), (shapes, outputs) = jax.tree.flatten(args), jax.tree.flatten(like)

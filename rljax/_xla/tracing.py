@@ -20,6 +20,11 @@ def new_revision() -> int:
     return next(_NUMBERS)
 
 
+def current() -> int | None:
+    """The revision that is in force, if there is one."""
+    return _REVISION.value
+
+
 def afresh(revision: int | None = None) -> contextlib.AbstractContextManager[Any]:
     """Traces under this revision, or else under the one that is in force, or else a new one."""
-    return _REVISION(revision or _REVISION.value or new_revision())
+    return _REVISION(revision or current() or new_revision())

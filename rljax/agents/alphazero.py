@@ -1,12 +1,10 @@
 """AlphaZero: Silver et al. (2018), for one player, and with rewards along the way."""
 
-from rljax import trees
-from rljax.parts import units
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import losses, networks, planning
+from rljax import losses, networks, planning, trees
 from rljax.errors import InputError
 from rljax.parts.approximators import Approximator, dense_layers, torso
 from rljax.parts.normalizers import Moments

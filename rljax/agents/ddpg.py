@@ -3,8 +3,6 @@
 TD3 (Fujimoto et al., 2018) turns on three more of its choices.
 """
 
-from rljax import trees
-from rljax.parts import units
 import functools
 from typing import NamedTuple
 
@@ -14,7 +12,7 @@ import optax
 from jax import Array
 
 from rljax import losses, trees
-from rljax.parts import continuous
+from rljax.parts import continuous, units
 from rljax.parts.approximators import Approximator, clip_rewards
 from rljax.parts.continuous import CriticSettings, Noise
 from rljax.parts.optimizers import make_optimizer

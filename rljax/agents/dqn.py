@@ -3,8 +3,6 @@
 Each of its extensions is an independent choice. Rainbow (Hessel et al., 2018) takes six at once.
 """
 
-from rljax import trees
-from rljax.parts import units
 from typing import NamedTuple
 
 import jax
@@ -15,7 +13,7 @@ from jax.typing import ArrayLike
 
 from rljax import losses, networks, trees
 from rljax.errors import InputError
-from rljax.parts import largest_rewards, minibatches, policies, schedules
+from rljax.parts import largest_rewards, minibatches, policies, schedules, units
 from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
 from rljax.parts.optimizers import make_optimizer
 from rljax.parts.policies import EpsilonSettings
@@ -130,7 +128,9 @@ class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings
         network, unit = self.q_network(env), units.value_unit(params)
         target_key, selector_key, online_key = jax.random.split(key, 3)
         z_tm1 = unit * network.learning(online_key, params, batch.obs)
-        z_t = units.value_unit(target_params) * network(target_params, batch.next_obs, key=target_key)
+        z_t = units.value_unit(target_params) * network(
+            target_params, batch.next_obs, key=target_key
+        )
         q_tm1, q_t = self._means(env, params, z_tm1), self._means(env, target_params, z_t)
 
         # The next action is the best allowed one, by the target network or, if double, by θ.

@@ -103,7 +103,10 @@ def _learn_and_plan(
     """
 
     def learn(q: Array, step: Transition, alpha: Array) -> Array:
-        if context.env.carries_mask and (mask := state.model.action_mask(step.next_obs)) is not None:
+        if (
+            context.env.carries_mask
+            and (mask := state.model.action_mask(step.next_obs)) is not None
+        ):
             step = step._replace(next_obs=Masked(step.next_obs, mask))
         return q_learning_step(Values(agent.basis, context.env, q), step, agent.gamma, alpha)[0]
 

@@ -47,7 +47,9 @@ class TraceState(NamedTuple):
 def _start(agent: TraceSettings, key: Array, context: Context) -> TraceState:
     """Starts from the initial value, with z = 0."""
     env, params = context.env, first_weights(agent, context.env)
-    trace = Trace.empty(params.shape, Values(agent.basis, env, params).features(blank_transition(env).obs))
+    trace = Trace.empty(
+        params.shape, Values(agent.basis, env, params).features(blank_transition(env).obs)
+    )
     return TraceState(params, trace, agent.initial_memory(context))
 
 

@@ -6,8 +6,6 @@ stochastic environments with a learned model". One outcome would not do: the age
 reveal what happened, so the model would learn that it can choose its luck by choosing them.
 """
 
-from rljax import trees
-from rljax.parts import units
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -108,7 +106,10 @@ class MuZero(SearchSettings):
     ) -> tuple[Array, Targets]:
         """Searches in the learned model, and notes the search's policy and value."""
         env, (search_key, epsilon_key) = context.env, jax.random.split(key)
-        model, root = self.model(env, params), self.represent(env, params, trees.batch_of_one(obs))[0]
+        model, root = (
+            self.model(env, params),
+            self.represent(env, params, trees.batch_of_one(obs))[0],
+        )
 
         def guide(latent: Array) -> tuple[Array, Array]:
             return jax.tree.map(lambda x: x[0], self.predict(env, params, latent[None]))

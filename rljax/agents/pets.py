@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rljax import keys, networks, planning, trees
+from rljax import networks, planning, trees
 from rljax.errors import InputError
 from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
 from rljax.parts.normalizers import Moments
@@ -17,7 +17,14 @@ from rljax.planning.ensemble import EnsembleParams, changes
 from rljax.replay import Replay
 from rljax.settings import POSITIVE, UNIT, setting
 from rljax.spaces import Box, visible
-from rljax.types import Context, Environment, Metrics, PyTree, Transition, blank_transition
+from rljax.types import (
+    Context,
+    Environment,
+    Metrics,
+    PyTree,
+    Transition,
+    random_action,
+)
 
 
 class PETSState(NamedTuple):
@@ -87,11 +94,6 @@ class PETS(ReplaySettings, DeepSettings):
         env, model = context.env, self.model(context.env, params)
         allowed = env.action_mask(obs)
 
-        def at_random() -> tuple[Array, Array]:
-            if allowed is None:
-                return env.action_space.sample(key), memory
-            return keys.draw(key, allowed.astype(jnp.float32)), memory
-
         def by_plan() -> tuple[Array, Array]:
             plan = planning.cross_entropy_method(
                 key,
@@ -111,7 +113,8 @@ class PETS(ReplaySettings, DeepSettings):
 
         if not context.training:
             return by_plan()
-        return jax.lax.cond(context.steps < self.learning_starts, at_random, by_plan)
+        is_early = context.steps < self.learning_starts
+        return jax.lax.cond(is_early, lambda: (random_action(key, env, obs), memory), by_plan)
 
     def update(
         self, key: Array, context: Context, state: PETSState, rollout: Transition

@@ -1,7 +1,5 @@
 """PQN: Gallici et al. (2025), "Simplifying deep temporal difference learning"."""
 
-from rljax import trees
-from rljax.parts import units
 from typing import NamedTuple
 
 import jax
@@ -10,7 +8,7 @@ import optax
 from jax import Array
 
 from rljax import losses, networks, trees
-from rljax.parts import largest_rewards, minibatches, policies
+from rljax.parts import largest_rewards, minibatches, policies, units
 from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
 from rljax.parts.bootstrap import next_values
 from rljax.parts.minibatches import EpochSettings
@@ -66,7 +64,10 @@ class PQN(EpochSettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings)
         self, key: Array, context: Context, params: PyTree, memory: Array, obs: PyTree
     ) -> tuple[Array, Array]:
         """Acts ε-greedily, and notes the best action's value."""
-        q, allowed = self.q_values(context.env, params, trees.batch_of_one(obs))[0], context.env.action_mask(obs)
+        q, allowed = (
+            self.q_values(context.env, params, trees.batch_of_one(obs))[0],
+            context.env.action_mask(obs),
+        )
         action = policies.epsilon_greedy(key, q, policies.epsilon(self, context), allowed)
         return action, policies.mask_values(q, allowed).max()
 
@@ -103,7 +104,9 @@ class PQN(EpochSettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings)
             return PQNState(learned, opt_state), metrics
 
         rows = minibatches.shuffled(self, key, self.rollout_size)
-        state = state._replace(params=_rescaled(state.params, rollout) | units.count_in(state.params, rollout))
+        state = state._replace(
+            params=_rescaled(state.params, rollout) | units.count_in(state.params, rollout)
+        )
         state, metrics = trees.scan_rows(sgd_step, state, rows)
         return state, minibatches.averaged(metrics, len(rows[0]))
 

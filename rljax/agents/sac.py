@@ -1,7 +1,5 @@
 """SAC: Haarnoja et al. (2018), "Soft actor-critic algorithms and applications", algorithm 1."""
 
-from rljax import trees
-from rljax.parts import units
 import functools
 import math
 from typing import NamedTuple
@@ -11,10 +9,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rljax import losses
+from rljax import losses, trees
 from rljax.distributions import TanhGaussian, bounded_log_std
 from rljax.errors import InputError
-from rljax.parts import continuous, optimizers
+from rljax.parts import continuous, optimizers, units
 from rljax.parts.approximators import Approximator, clip_rewards
 from rljax.parts.continuous import CriticSettings, Noise
 from rljax.parts.optimizers import make_optimizer
@@ -42,13 +40,17 @@ class SACState(NamedTuple):
 class SAC(CriticSettings):
     """A stochastic actor that seeks both value and entropy, at a learned temperature."""
 
-    initial_temperature: float = setting(1.0, "α at the start: the worth of entropy, in the critics' unit.", POSITIVE)
+    initial_temperature: float = setting(
+        1.0, "α at the start: the worth of entropy, in the critics' unit.", POSITIVE
+    )
     temperature_learning_rate: float = setting(
         1e-3, "Adam's step size for log α; zero keeps α fixed.", NON_NEGATIVE
     )
     target_entropy: float | None = setting(
         None, "The entropy that α aims for, within bounds of ±1; by default −1 a dimension."
     )
+
+    has_stochastic_policy = True
 
     def actor(self, env: Environment) -> Approximator:
         """The network that gives the mean and the spread of the policy π."""

@@ -23,7 +23,7 @@ from rljax.running import config
 from rljax.running.loading import load
 from rljax.running.process import tune_process
 from rljax.running.sweep.results import Result, variant_label
-from rljax.settings import NON_NEGATIVE, SEED, Range, build, setting
+from rljax.settings import NON_NEGATIVE, SEED, UNIT, Range, build, setting
 from rljax.system import workers
 from rljax.system.files import user_path
 
@@ -44,6 +44,9 @@ class Command:
     seed: int = setting(0, "The seed of those episodes, and of the film.", SEED)
     out: str | None = setting(None, "The GIF; by default run_NUMBER.gif in the run folder.")
     max_steps: int = setting(500, "Steps after which the film is cut.", film.STEPS)
+    params: str | None = setting(None, "best or a step, of the parameters that the run has kept.")
+    eval_stochastic: bool = setting(False, "Draws actions from a stochastic policy.")
+    eval_epsilon: float = setting(0.0, "The chance of a random action.", UNIT)
     agent: str | None = setting(None, "module:name of your own agent, or of its class.")
     env: str | None = setting(None, "Your own environment, or another one to try the agent in.")
 
@@ -65,8 +68,11 @@ def main(argv: Sequence[str] | None = None) -> np.ndarray:
         result = load(folder, _agent(command.agent), _env(saved, command.env, given))
         number = _pick(result, command.run)
         run, count = result.runs[number], command.eval_episodes or saved["eval_episodes"]
+        if (kept := command.params) is not None:
+            run = run.at(int(kept) if kept.isdigit() else kept)
+        manner: Any = {"stochastic": command.eval_stochastic, "epsilon": command.eval_epsilon}
         with contextlib.closing(run.env), callbacks.original_errors():
-            play = jax.jit(lambda params, key: evaluate(run.agent, run.env, params, key, count))
+            play = jax.jit(lambda x, key: evaluate(run.agent, run.env, x, key, count, **manner))
             arguments = run.require_params(), jax.random.key(command.seed)
             (returns,) = workers.run([lambda: np.asarray(play(*arguments), np.float64)])
 

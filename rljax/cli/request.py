@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import math
 import re
 import sys
 from collections import ChainMap
@@ -23,10 +22,10 @@ from rljax.cli.flags import RUNS, new_folder, out_folder, split_assignments
 from rljax.envs.registry import is_passed_on
 from rljax.errors import InputError
 from rljax.mdp.solvers import Solver
-from rljax.running import config, migrations
+from rljax.running import config
 from rljax.running.describe import describe, label
 from rljax.running.folder import holds_run
-from rljax.running.sweep.grid import MAX_RUNS, Grid, find_swept
+from rljax.running.sweep.grid import MAX_RUNS, Grid, as_sweep, count_points, find_swept, list_points
 from rljax.running.sweep.options import Budget, Resources
 from rljax.settings import (
     NON_NEGATIVE,
@@ -56,6 +55,7 @@ class Command:
     resume: bool = setting(
         False, "Goes on from the checkpoint in --out, or else in the newest such run under runs/."
     )
+    init_from: str | None = setting(None, "A run folder whose parameters the runs start from.")
     allow_code_changes: bool = setting(False, "Resumes although your own code has changed.")
     tensorboard: bool = setting(False, "Also logs to the run folder's tensorboard/.")
 
@@ -102,6 +102,10 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     resume = given.get("resume", False)
     if given.get("allow_code_changes") and not resume:
         raise InputError("allow_code_changes has no effect without resume")
+    if "num_trials" in given and "search" not in given:
+        raise InputError("num_trials has no effect without search")
+    if "sweep" in given and "variant" in given:
+        raise InputError("a sweep is either a grid or a list: give --sweep or --variant")
     saved = config.read(out) if resume and out and holds_run(out) else {}
 
     env_name = envs.full_name(str(given.get("env", saved.get("env_name", family.default_env))))
@@ -111,21 +115,26 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     _refuse_flags_of_others(family, algorithm, given)
     if issubclass(family.algorithms[algorithm], Solver):
         given = {name: value for name, value in given.items() if name not in FOR_TRAINING}
+    title = f"{family.algorithms[algorithm].__name__.lower()}-{env_name}"
+    stem, script = re.sub(r"[^\w.-]+", "_", title)[:100], _Script(family, env_name, algorithm)
     env = make_env(env_name, given.get("env_param", []), saved)
     if saved.get("env_name") != env_name:
         saved = {}  # The folder will refuse this resume, and say why.
 
-    title = f"{family.algorithms[algorithm].__name__.lower()}-{env_name}"
-    stem = re.sub(r"[^\w.-]+", "_", title)[:100]
+    def plan(like: config.Config) -> Request:
+        """The request as it stands or, given one, as a folder of format 1 would have it."""
+        old_env = config.as_saved(env, like, "env") if like else env
+        return _request(script, old_env, given, saved or _left_open(like), out or new_folder(stem))
 
-    @functools.cache
-    def plan(is_format_1: bool) -> Request:
-        script = _Script(family, env_name, algorithm)
-        return _request(script, env, given, saved, out or new_folder(stem), is_format_1)
-
-    if resume and not out and (found := _newest_alike(stem, plan)):
+    usual = functools.cache(functools.partial(plan, {}))
+    if resume and not out and "search" not in given and (found := _newest_alike(stem, plan, usual)):
         return found
-    return plan(saved.get("format_version") == 1)
+    return usual()
+
+
+def _left_open(old: config.Config) -> config.Config:
+    """Of an old folder, only the agent's settings, since defaults and presets have changed."""
+    return old and {"format_version": 1, "agent": old["agent"]}
 
 
 def _request(
@@ -134,22 +143,24 @@ def _request(
     given: dict[str, Any],
     saved: config.Config,
     out: Path,
-    is_format_1: bool,
 ) -> Request:
     """In a run of format 1, a swept value brings no preset along, and replaces any flag for it."""
     agent_class = script.agent_class
-    added = migrations.added_settings(settings_of(agent_class), 1) if is_format_1 else {}
-    settled = added | _saved_values(agent_class, saved)
+    settled = _saved_values(agent_class, saved)
+    is_format_1 = saved.get("format_version") == 1
     values = script.preset(given) | settled | given
     agent = build(agent_class, values)
     sweep = saved_sweep = {axis["name"]: axis["values"] for axis in saved.get("sweep", [])}
+    is_listed = saved.get("sweep_is_listed", False)
     if "sweep" in given:
-        sweep = _parse_sweep(agent, env, given["sweep"])
+        sweep, is_listed = _parse_sweep(agent, env, given["sweep"]), False
+    elif "variant" in given:
+        sweep, is_listed = _parse_variants(agent, env, given["variant"]), True
     presets: list[dict[str, Any]] = []
     if not is_format_1:
         _refuse_flags_that_are_swept(agent, env, sweep, given)
         kept = saved.get("presets", []) if describe(sweep) == saved_sweep else []
-        points = _points(script, agent, env, sweep, has_presets=bool(kept))
+        points = _points(script, agent, env, sweep, is_listed, has_presets=bool(kept))
         variants = [
             script.preset(given | point) | settled | config.spelled(agent_class, own) | given
             for point, own in zip(points, kept or itertools.repeat({}), strict=False)
@@ -160,15 +171,20 @@ def _request(
 
     command, budget = build(Command, values), build(Budget, values)
     seeds = range(command.seed, command.seed + command.num_seeds)
-    if saved and not {"seed", "num_seeds"} & given.keys():
+    if "seeds" in saved and not {"seed", "num_seeds"} & given.keys():
         seeds = saved["seeds"]
-    grid = Grid(agent, env, seeds, sweep, presets)
-    grid.refuse_unused(given)
+    grid = Grid(agent, env, seeds, as_sweep(sweep, is_listed), presets)
+    grid.refuse_unused([] if "search" in given else [*given, *grid.swept_names])
     return Request(grid, budget, build(Resources, values), script.env_name, out, command)
 
 
 def _points(
-    script: _Script, agent: Actor, env: Environment, sweep: dict[str, list[Any]], has_presets: bool
+    script: _Script,
+    agent: Actor,
+    env: Environment,
+    sweep: dict[str, list[Any]],
+    is_listed: bool,
+    has_presets: bool,
 ) -> list[dict[str, Any]]:
     """Each variant's swept values as the agent's flags, or nothing if no preset depends on them."""
     axes = []
@@ -176,11 +192,11 @@ def _points(
         of_env, field = find_swept(agent, env, name)
         axes.append([{} if of_env else {field.name: field.clean(value)} for value in values])
     flags = (pair for axis in axes for flag in axis for pair in flag.items())
-    if math.prod(map(len, axes)) > MAX_RUNS:
+    if count_points(axes, is_listed) > MAX_RUNS:
         return []  # The grid will refuse it.
     if not has_presets and not script.family.depends_on(script.env_name, flags):
         return []
-    return [dict(ChainMap(*point)) for point in itertools.product(*axes)]
+    return [dict(ChainMap(*point)) for point in list_points(axes, is_listed)]
 
 
 def _what_varies(
@@ -245,7 +261,9 @@ def _saved_values(agent_class: type[Actor], saved: config.Config) -> dict[str, A
     if not saved:
         return {}
     same_agent = saved["agent"].get("class") == agent_class.__name__
-    seeds = {"seed": saved["seeds"][0], "num_seeds": len(saved["seeds"])}
+    seeds = (
+        {"seed": saved["seeds"][0], "num_seeds": len(saved["seeds"])} if "seeds" in saved else {}
+    )
     return (
         seeds
         | config.spelled(Budget, saved)
@@ -260,29 +278,41 @@ def _parse_sweep(agent: Actor, env: Environment, texts: list[str]) -> dict[str, 
     }
 
 
-def _newest_alike(stem: str, plan: Callable[[bool], Request]) -> Request | None:
+def _parse_variants(agent: Actor, env: Environment, texts: list[str]) -> dict[str, list[Any]]:
+    """A column for each setting. An entry that leaves one out keeps its usual value."""
+    entries = [split_assignments("variant", re.split(r",(?=\s*[\w.]+\s*=)", x)) for x in texts]
+    columns = {}
+    for name in dict.fromkeys(name for entry in entries for name in entry):
+        of_env, field = find_swept(agent, env, name)
+        usual = getattr(env if of_env else agent, field.name)
+        columns[name] = [field.parse(x[name]) if name in x else usual for x in entries]
+    return columns
+
+
+def _newest_alike(
+    stem: str, plan: Callable[[config.Config], Request], usual: Callable[[], Request]
+) -> Request | None:
     """The request to resume the newest folder under runs/ that has these settings.
 
-    One with the same code comes first. Failing that, the folder will say what has changed.
+    One with the same code and length comes first. Failing that, a shorter run is made longer, or
+    the folder will say what has changed.
     """
-
-    def wanted(is_format_1: bool, folder: Path) -> config.Config | None:
-        with contextlib.suppress(InputError):  # It is raised again if no folder fits.
-            grid, budget = plan(is_format_1).grid, plan(is_format_1).budget
-            return config.settings(grid, fitted_budget(budget, grid, folder))
-        return None
-
-    edited = None
+    found: dict[tuple[bool, bool], Request] = {}
     for path in sorted(RUNS.glob(f"{stem}-*/{config.FILE_NAME}"), reverse=True):
         try:
             saved = config.read(path.parent)
         except InputError as error:
             print(f"warning: {error}", file=sys.stderr)
             continue
-        settings = wanted(is_format_1 := saved["format_version"] == 1, path.parent)
-        if settings and not config.differences(saved, settings | {"code": {}}):
-            request = plan(is_format_1)._replace(out=path.parent)
-            if not config.code_changes(saved, settings):
-                return request
-            edited = edited or request
-    return edited
+        with contextlib.suppress(InputError):  # It is raised again if no folder fits.
+            request = plan(saved) if saved["format_version"] == 1 else usual()
+            budget = fitted_budget(request.budget, request.grid, path.parent)
+            wanted = config.settings(request.grid, budget)
+            as_long = {"code": {}, "total_steps": min(budget.total_steps, saved["total_steps"])}
+            if not config.differences(saved, wanted | as_long):
+                rank = (
+                    budget.total_steps > saved["total_steps"],
+                    bool(config.code_changes(saved, wanted)),
+                )
+                found.setdefault(rank, request._replace(out=path.parent))
+    return found[min(found)] if found else None

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any
 
 from rljax import envs
+from rljax.cli import searching
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
 from rljax.cli.flags import ENV_PARAM, HELP_FLAGS, Flags
@@ -22,7 +23,8 @@ from rljax.running import cluster, folder
 from rljax.running.process import tune_process
 from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result
-from rljax.settings import Setting, build
+from rljax.searching.halving import Plan
+from rljax.settings import Setting, build, settings_of
 from rljax.training import solve_into, train
 from rljax.types import Actor, Agent
 
@@ -32,6 +34,19 @@ _SWEEP = Setting(
     list,
     doc="NAME=V1,V2 runs every value with every seed. NAME is a flag of the agent, or env.NAME a "
     "parameter of the environment. Repeat it for a grid. Write layers as 64x64,128x128.",
+)
+_VARIANT = Setting(
+    "variant",
+    None,
+    list,
+    doc="NAME=VALUE,NAME=VALUE is one entry of a sweep that is a list. Repeat it for each entry.",
+)
+_SEARCH = Setting(
+    "search",
+    None,
+    list,
+    doc="Tunes NAME=log:LOW:HIGH, NAME=LOW:HIGH or NAME=A,B,C, and writes best.flags. Repeat it "
+    "for each setting.",
 )
 
 
@@ -71,6 +86,8 @@ def main(
                 contextlib.redirect_stdout(sys.stdout if cluster.is_leader() else io.StringIO()),
                 _printing_news(),
             ):
+                if "search" in given:
+                    return searching.run(request, given, callback)
                 is_solver = isinstance(request.grid.agent, Solver)
                 result = _solve(request, given) if is_solver else _train(request, callback)
                 values.print_values(result)
@@ -102,7 +119,10 @@ def _define_flags(
         flags.add("The runs", Setting("algorithm", None, str, doc=doc, choices=family.algorithms))
     flags.define("The runs", Command)
     flags.add("The runs", _SWEEP)
+    flags.add("The runs", _VARIANT)
     flags.add("The runs", ENV_PARAM)
+    flags.add("The runs", _SEARCH)
+    flags.add("The runs", settings_of(Plan)["num_trials"])
     flags.define("The runs", Budget, without)
     for agent in agents:
         flags.define("The agent", agent)
@@ -135,6 +155,8 @@ def _print_help(family: Family, given: dict[str, Any]) -> None:
 
 
 def _solve(request: Request, given: Collection[str]) -> Result:
+    if request.command.init_from:
+        raise InputError("dynamic programming has no parameters to start from")
     if request.command.tensorboard:
         raise InputError("dynamic programming takes no steps to log in TensorBoard")
     grid, command = request.grid, request.command
@@ -161,18 +183,20 @@ def _train(request: Request, callback: Callable[[Report], object] | None) -> Res
         f"{runs} of {request.budget.total_steps:,} steps, in {request.out}",
         flush=True,
     )
-    with stack, terminal.showing_progress() as show:
+    with stack:
         result = train(
             typing.cast(Agent, grid.agent),
             grid.env,
             seeds=grid.seeds,
-            sweep=grid.axes,
+            sweep=grid.sweep,
             presets=grid.presets,
             out=request.out,
             resume=request.command.resume,
             allow_code_changes=request.command.allow_code_changes,
             env_name=request.env_name,
-            callback=lambda report: [listen(report) for listen in (show, *listeners)],
+            callback=lambda report: [listen(report) for listen in listeners],
+            init_from=request.command.init_from,
+            progress=True,
             **dataclasses.asdict(request.budget),
             **dataclasses.asdict(request.resources),
         )

@@ -1,7 +1,5 @@
 """Finding out, and saying, what an environment gets wrong."""
 
-from rljax import spaces
-from rljax.distributions import Factorised
 import contextlib
 import dataclasses
 import functools
@@ -10,14 +8,14 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from rljax import spaces
 from rljax._xla import callbacks
 from rljax.errors import InputError, call_user
-from rljax.spaces import MultiDiscrete, Space, visible
-from rljax.types import Environment, Step
+from rljax.spaces import Space, visible
+from rljax.types import Environment, Step, random_action
 
 _EPISODES, _STEPS, _SHORT_LIMIT = 16, 200, 3
 _NEEDS_A_VALUE = (
@@ -195,11 +193,7 @@ def _play(env: Environment) -> tuple[np.ndarray, Step, np.ndarray]:
 def _episode(env: Environment, key: Array) -> tuple[Array, Step, Array]:
     def act(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], tuple[Step, Any]]:
         (state, obs), (action_key, step_key) = carry, jax.random.split(key)
-        action, mask = env.action_space.sample(action_key), env.action_mask(obs)
-        if mask is not None and isinstance(space := env.action_space, MultiDiscrete):
-            action = Factorised.of(jnp.log(mask), space.sizes).sample(action_key)
-        elif mask is not None:
-            action = jax.random.categorical(action_key, jnp.log(mask))
+        action, mask = random_action(action_key, env, obs), env.action_mask(obs)
         state, step = env.step(step_key, state, action)
         return (state, step.obs), (step, mask is not None and ~mask.any())
 

@@ -9,8 +9,8 @@ from rljax.envs import gridworld, minatar, probes, textbook
 from rljax.envs.acrobot import Acrobot
 from rljax.envs.adapters.factory import from_factory
 from rljax.envs.adapters.gym import from_envpool, from_gymnasium
-from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.adapters.gymnax import from_gymnax
+from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.cartpole import CartPole
 from rljax.envs.finite import FiniteMDP
 from rljax.envs.mountain_car import MountainCar, MountainCarContinuous

@@ -1,5 +1,6 @@
 """A bank: the environments of one run, each in a numbered slot, wherever they are stepped."""
 
+import math
 import numbers
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +25,7 @@ class Reader(NamedTuple):
 class Seen(NamedTuple):
     """What some slots show. Each sequence has an entry for each of those slots."""
 
-    parts: list[Sequence[Any]]
+    parts: Sequence[Sequence[Any]]
     masks: Sequence[Any] | None  # An entry of None allows every action.
 
 
@@ -86,7 +87,11 @@ def mask_source(observation_space: Any, action_space: Any, info: Any, has_method
         return "info"
     if has_method:
         return "method"
-    return "observation" if isinstance(observation_space, Mapping) and MASK in [*observation_space] else None
+    return (
+        "observation"
+        if isinstance(observation_space, Mapping) and MASK in [*observation_space]
+        else None
+    )
 
 
 def numbers_in(info: Any) -> dict[str, float]:
@@ -94,9 +99,9 @@ def numbers_in(info: Any) -> dict[str, float]:
     items = info.items() if isinstance(info, Mapping) else ()
     scalars = ((str(name), x[()] if isinstance(x, np.ndarray) else x) for name, x in items)
     return {
-        re.sub(r"\W+", "_", name): float(x)  # type: ignore[arg-type]
+        re.sub(r"\W+", "_", name): float(x)
         for name, x in scalars
-        if isinstance(x, numbers.Real | np.bool_) and np.isfinite(x) and name not in _BOOKKEEPING
+        if isinstance(x, numbers.Real | np.bool_) and math.isfinite(x) and name not in _BOOKKEEPING
     }
 
 

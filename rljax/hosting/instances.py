@@ -16,7 +16,10 @@ _MOST_THREADS = 64
 def without_time_limit(make: Callable[[], Any]) -> Any:
     """Makes an environment, and takes off an outermost `TimeLimit`. A session applies its own."""
     env = make()
-    is_limit = (type(env).__module__, type(env).__name__) == ("gymnasium.wrappers.common", "TimeLimit")
+    is_limit = (type(env).__module__, type(env).__name__) == (
+        "gymnasium.wrappers.common",
+        "TimeLimit",
+    )
     return env.env if is_limit else env
 
 
@@ -49,7 +52,11 @@ class Instances:
 
     def step(self, slots: list[int], actions: np.ndarray) -> Outcome:
         """A Discrete action is a Python integer."""
-        each = actions.tolist() if self._takes_numbers else [actions[i, ...] for i in range(len(slots))]
+        each = (
+            actions.tolist()
+            if self._takes_numbers
+            else [actions[i, ...] for i in range(len(slots))]
+        )
         if self._pool:
             answers = list(self._map(lambda slot, x: self._envs[slot].step(x), slots, each))
         else:
@@ -92,7 +99,9 @@ class Instances:
             return picture
 
         cores = (self._envs[slot].unwrapped for slot in slots)
-        return [draw(x) if "rgb_array" in x.metadata.get("render_modes", ()) else None for x in cores]
+        return [
+            draw(x) if "rgb_array" in x.metadata.get("render_modes", ()) else None for x in cores
+        ]
 
     def close(self) -> None:
         """Also ends the threads."""

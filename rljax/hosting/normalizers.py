@@ -18,7 +18,9 @@ def read(bank: Bank, slots: list[int]) -> Statistics:
     for name in _NAMES:
         for own, moments in zip(found, bank.get(slots, name), strict=True):
             if hasattr(moments, "count"):
-                own[name] = [np.asarray(x).tolist() for x in (moments.mean, moments.var, moments.count)]
+                own[name] = [
+                    np.asarray(x).tolist() for x in (moments.mean, moments.var, moments.count)
+                ]
     return found
 
 

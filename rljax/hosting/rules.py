@@ -35,7 +35,9 @@ class Rules(NamedTuple):
 
     def read(self, seen: Seen, count: int, is_over: Sequence[Any] = ()) -> Arrays:
         """Checks what `count` slots show, and counts discrete values from zero."""
-        arrays = [self._read_part(*pair, count) for pair in zip(self.parts, seen.parts, strict=True)]
+        arrays = [
+            self._read_part(*pair, count) for pair in zip(self.parts, seen.parts, strict=True)
+        ]
         if self.mask_sizes and seen.masks is not None:
             arrays.append(self._read_masks(seen.masks, is_over))
         return arrays
@@ -43,7 +45,7 @@ class Rules(NamedTuple):
     def read_numbers(self, columns: tuple[Any, ...], count: int) -> np.ndarray:
         """Checks the rewards, terminations and truncations of `count` slots: `[count, 3]`."""
         try:
-            numbers = np.array(columns, np.float32).reshape(3, count).T
+            numbers: Any = np.array(columns, np.float32).reshape(3, count).T
         except ValueError, TypeError:  # Some may be arrays of one number.
             cells = [[np.ravel(x) for x in column] for column in columns]
             are_numbers = all(x.size == 1 and x.dtype.kind in "biuf" for y in cells for x in y)
@@ -82,7 +84,7 @@ class Rules(NamedTuple):
         if wrong := [len(row) for row in rows if len(row) != size]:
             raise InputError(f"{self.name}'s action mask has {wrong[0]} entries, not {size}")
         masks = np.array(rows, bool)
-        for row in np.flatnonzero(~np.logical_or.reduceat(masks, firsts, 1).all(1)):
+        for row in np.flatnonzero(~np.logical_or.reduceat(masks, firsts, 1).all(1)).tolist():
             if not (len(is_over) and is_over[row]):
                 raise InputError(f"{self.name}'s action mask allows no action")
             masks[row] = True
@@ -92,5 +94,3 @@ class Rules(NamedTuple):
 def _is_finite_number(x: Any) -> bool:
     x = np.ravel(x)
     return x.size == 1 and x.dtype.kind in "biuf" and bool(abs(x[0]) <= np.finfo(np.float32).max)
-
-

@@ -1,15 +1,15 @@
 """The episodes that one batch of environments plays in a bank, with every answer checked."""
 
-from rljax.hosting.rules import Arrays, Rules
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rljax.errors import InputError, call_user
 from rljax.hosting import normalizers
-from rljax.hosting.banks import MASK, Bank, Seen, flat_mask, numbers_in
+from rljax.hosting.banks import MASK, Bank, numbers_in
+from rljax.hosting.rules import Arrays, Rules
 
 
 class End(NamedTuple):
@@ -100,7 +100,7 @@ class Session:
         return borrowed
 
     def replay(self) -> tuple[list[int], Arrays]:
-        """Plays the episodes under way again. Returns the slots that got as far, and their views."""
+        """Plays the episodes under way again. Returns the slots that got as far, and all views."""
         starts, self._starts, shown = self._starts, None, self.rules.blank(self.size)
         self.bank.abandon()
         slots = list(filter(self.is_playing, self.slots))

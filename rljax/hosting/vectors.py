@@ -43,7 +43,7 @@ def why_not_alone(env: Any, reader: Reader) -> str | None:
         obs, _ = env.reset(options={"reset_mask": np.arange(env.num_envs) == 0})
     except Exception as error:
         return str(error).partition("\n")[0] or type(error).__name__
-    goes_on = np.flatnonzero(~(np.bool(before.terminated) | np.bool(before.truncated))[1:]) + 1
+    goes_on = np.flatnonzero(~np.logical_or(before.terminated, before.truncated)[1:]) + 1
     pairs = zip(before_parts, (part(obs) for part in reader.parts), strict=True)
     is_kept = all(len(new) == 1 or np.array_equal(old[goes_on], new[goes_on]) for old, new in pairs)
     return None if is_kept else "it ignores reset_mask"

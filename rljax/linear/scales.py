@@ -26,7 +26,7 @@ def parse(text: str, env: Environment) -> np.ndarray | None:
     try:
         frame = np.array([pair.split(":") for pair in text.split(",")], np.float32).T
     except ValueError:
-        frame = np.zeros(0, np.float32)
+        frame = np.zeros((0, 0), np.float32)
     if frame.shape != (2, size) or not np.isfinite(frame).all() or (frame[1] < 0).any():
         raise InputError(
             f"observation_scales must be auto, bounds or {size} pairs of CENTRE:WIDTH, not {text!r}"
@@ -49,5 +49,7 @@ def measure(space: PyTree, seen: PyTree) -> str:
     suits_sigmoid &= abs(placed.mean(0) - 0.5) < 0.25
     is_kept = np.where(box.is_bounded, spread > _LEAST_SPREAD, suits_sigmoid)
     widths = np.where(is_kept, 0, _WIDTH * values.std(0))
-    pairs = (f"{centre:.7g}:{width:.3g}" for centre, width in zip(values.mean(0), widths, strict=True))
+    pairs = (
+        f"{centre:.7g}:{width:.3g}" for centre, width in zip(values.mean(0), widths, strict=True)
+    )
     return ",".join(pairs) if widths.any() else "bounds"

@@ -1,9 +1,7 @@
 """The settings that the tabular and linear agents share."""
 
-import functools
-from rljax.linear import scales
-from rljax.parts.views import observed, seen_by
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -11,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from rljax.errors import InputError
 from rljax.linear import features as kinds
+from rljax.linear import scales
 from rljax.linear.features import Features
 from rljax.linear.values import Values
 from rljax.parts.schedules import NO_DECAY, RateSettings, learning_rate
+from rljax.parts.views import observed, seen_by
 from rljax.replay import Replay
 from rljax.settings import CAPACITY, INT32_MAX, NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.spaces import Discrete

@@ -5,7 +5,6 @@ keys and without changing its variables. While it learns, it may do both, and a 
 `__call__` tells it which mode it is in.
 """
 
-from rljax import trees
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rljax import trees
 from rljax.errors import InputError
 
 STATISTICS = nn.DenyList(["params", "intermediates"])  # The collections that learning may change.

@@ -13,7 +13,7 @@ from rljax.errors import InputError
 from rljax.parts import policies, units
 from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, dense_layers, torso
 from rljax.parts.bootstrap import next_values
-from rljax.parts.normalizers import Moments, RewardScale
+from rljax.parts.normalizers import RewardScale
 from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 from rljax.spaces import Box, MultiDiscrete
 from rljax.types import Context, Environment, PyTree, Transition
@@ -39,7 +39,7 @@ class ActorCriticSettings(DeepSettings):
         True, "Divides rewards by the running size of their discounted sums.", static=True
     )
 
-    takes_multi_discrete = True
+    takes_multi_discrete = has_stochastic_policy = True
 
     def check(self, env: Environment) -> None:
         """Refuses settings that this environment would leave unused."""
@@ -163,7 +163,7 @@ class ActorCritic(Approximator):
     ) -> tuple[Array, Memory]:
         """Draws an action in training, and takes the likeliest in evaluation."""
         policy, _, after = self.predict(params, trees.batch_of_one(obs), trees.as_row(memory.after))
-        samples = policy.sample(key) if context.training else policy.mode()
+        samples = policy.sample(key) if context.samples else policy.mode()
         noted = Memory(samples[0], policy.log_prob(samples)[0], memory.after, trees.only_row(after))
         space = self.env.action_space
         return space.from_unit(samples[0]) if isinstance(space, Box) else samples[0], noted

@@ -4,21 +4,20 @@ A deep agent's `params` is a dict. The optimizer changes its entry `"params"`, w
 weights. Every other entry is state that is saved with them, such as batch statistics.
 """
 
-import jax
-from rljax import trees
-from rljax.parts import units
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import networks
+from rljax import networks, trees
 from rljax.errors import InputError
 from rljax.networks import contract
 from rljax.networks.torso import STATISTICS, streams
+from rljax.parts import units
 from rljax.parts.optimizers import OptimizerSettings
 from rljax.settings import POSITIVE, UNIT, setting
 from rljax.types import Environment, PyTree, Transition, blank_transition
@@ -81,7 +80,9 @@ def torso(agent: DeepSettings, env: Environment) -> nn.Module | None:
 
     def convolutions(shape: tuple[int, ...]) -> nn.Module | None:
         fitting = networks.fitting_convolutions(shape)
-        layers = networks.CONVOLUTIONS[agent.convolutions if agent.convolutions in fitting else fitting[0]]
+        layers = networks.CONVOLUTIONS[
+            agent.convolutions if agent.convolutions in fitting else fitting[0]
+        ]
         return networks.ConvNet(layers, agent.activation, agent.layer_norm) if layers else None
 
     leaves, structure = jax.tree.flatten(env.observation_space)
@@ -90,7 +91,9 @@ def torso(agent: DeepSettings, env: Environment) -> nn.Module | None:
         return agent.network
     if jax.tree_util.treedef_is_leaf(structure):
         return images[0]
-    return networks.Branches(images, networks.MLP((_BRANCH_WIDTH,), agent.activation, agent.layer_norm))
+    return networks.Branches(
+        images, networks.MLP((_BRANCH_WIDTH,), agent.activation, agent.layer_norm)
+    )
 
 
 def dense_layers(agent: DeepSettings, takes_action: bool = False, **options: Any) -> networks.MLP:

@@ -3,12 +3,8 @@
 Actors and critics see actions in the unit box, ±1, whatever the environment's bounds are.
 """
 
-from rljax.parts.normalizers import Moments, RewardSize
-from typing import Any
-from rljax.parts import units
-from rljax.types import Metrics, Transition
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +13,14 @@ from jax import Array
 
 from rljax import networks
 from rljax.errors import InputError
+from rljax.parts import units
 from rljax.parts.approximators import Approximator, DeepSettings, dense_layers, torso
+from rljax.parts.normalizers import Moments, RewardSize
 from rljax.parts.replaying import N_STEPS, ReplaySettings
 from rljax.replay import Batch, Experience
 from rljax.settings import UNIT, Range, setting
 from rljax.spaces import Box
-from rljax.types import Agent, Context, Environment, PyTree
+from rljax.types import Agent, Context, Environment, Metrics, PyTree, Transition
 
 _RATE = Range(lambda x: 0 < x <= 1, "in (0, 1]")
 
@@ -90,7 +88,9 @@ def count_in[T](state: T, rollout: Transition) -> T:
         return isinstance(node, dict) and "params" in node
 
     def share(node: Any) -> Any:
-        return {name: counted.get(name, x) for name, x in node.items()} if is_network(node) else node
+        return (
+            {name: counted.get(name, x) for name, x in node.items()} if is_network(node) else node
+        )
 
     return jax.tree.map(share, state, is_leaf=is_network)
 
@@ -107,7 +107,9 @@ def sample(
 def in_own_units(metrics: Metrics, params: PyTree) -> Metrics:
     """The metrics, with values in the environment's own rewards."""
     powers, unit = {"q_value": 1, "temperature": 1, "td_loss": 2}, units.value_unit(params)
-    return metrics | {name: x * unit ** powers[name] for name, x in metrics.items() if name in powers}
+    return metrics | {
+        name: x * unit ** powers[name] for name, x in metrics.items() if name in powers
+    }
 
 
 def moving_average[T](params: T, targets: T, tau: float) -> T:
@@ -118,7 +120,9 @@ def moving_average[T](params: T, targets: T, tau: float) -> T:
             return new
         return jnp.asarray(optax.incremental_update(new, old, tau), new.dtype)
 
-    return jax.tree.map(move, params, targets, is_leaf=lambda x: isinstance(x, Moments | RewardSize))
+    return jax.tree.map(
+        move, params, targets, is_leaf=lambda x: isinstance(x, Moments | RewardSize)
+    )
 
 
 class Noise(NamedTuple):
@@ -134,7 +138,7 @@ class Noise(NamedTuple):
 
     def draw(self, agent: CriticSettings, key: Array, context: Context) -> tuple[Array, Noise]:
         """This step's noise, `[D]`, which is zero in evaluation, and what the next step keeps."""
-        if not context.training:
+        if not context.samples:
             return 0 * self.carried, self
         noise = self.carried + self.fresh * jax.random.normal(key, self.carried.shape, jnp.float32)
         kept = jnp.float32(agent.noise_correlation)

@@ -62,7 +62,7 @@ class Moments(NamedTuple):
         return jnp.clip(self.standardize(x), -_LIMIT, _LIMIT)
 
     def normalize_freely(self, x: Array) -> Array:
-        """As `normalize`, in any units. An image has one deviation, or rare pixels would swamp it."""
+        """As `normalize`, in any units. Pixels share a deviation, or rare ones would loom large."""
         variance = self.variance + jnp.square(_FINEST_SHARE * self.mean)
         if self.mean.ndim == 3:
             scale = jax.lax.rsqrt(jnp.where(variance.mean() > 0, variance.mean(), 1))

@@ -88,8 +88,8 @@ def inputs(agent: InputSettings, env: Environment, params: PyTree, obs: PyTree) 
 
     leaves, structure = jax.tree.flatten(env.observation_space)
     each = _each(params) if "observations" in params else [None] * len(leaves)
-    parts = structure.flatten_up_to(visible(obs))
-    return structure.unflatten(map(convert, leaves, each, parts, strict=True))
+    parts = jax.tree.leaves(visible(obs))
+    return jax.tree.unflatten(structure, map(convert, leaves, each, parts, strict=True))
 
 
 def value_unit(params: PyTree) -> ArrayLike:

@@ -50,7 +50,9 @@ class View(Environment):
     @property
     def observation_space(self) -> PyTree:
         """Discrete parts alone are numbered, so that they fit a table. Others make one vector."""
-        space = flat_space(self.env.observation_space) if self.is_flat else self.env.observation_space
+        space = (
+            flat_space(self.env.observation_space) if self.is_flat else self.env.observation_space
+        )
         if self.frame is None:
             return space
         low, high = (x.ravel() for x in space.bounds)

@@ -39,7 +39,7 @@ def action_features(space: Space, action: Array) -> Array:
     """Actions with any batch axes, in the unit box or as one-hot vectors."""
     if isinstance(space, Box):
         return space.to_unit(action)
-    return jax.nn.one_hot(action, space.n, dtype=jnp.float32)
+    return jax.nn.one_hot(action, space.size, dtype=jnp.float32)
 
 
 def _balanced_noise(key: Array, like: Array) -> Array:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import datetime
+import importlib
 import statistics
 import sys
 import textwrap
@@ -38,7 +39,7 @@ class _Status:
         if self._first is None:
             self._first, self._started = report, time.monotonic()
         else:
-            pace = (time.monotonic() - self._started) / (report.steps - self._first.steps)
+            pace = (time.monotonic() - self._started) / max(1, report.steps - self._first.steps)
             left = str(
                 datetime.timedelta(seconds=round(pace * (report.total_steps - report.steps)))
             )
@@ -47,9 +48,20 @@ class _Status:
 
 
 @contextlib.contextmanager
-def showing_progress() -> Iterator[Callable[[Report], None]]:
-    """Yields a callback for `rljax.train`: a bar on a terminal, and plain lines in a pipe."""
+def showing_progress(is_wanted: bool | None = True) -> Iterator[Callable[[Report], None] | None]:
+    """Yields a callback: a bar on a terminal, one line in a notebook, and plain lines in a pipe.
+
+    If `is_wanted` is None, a pipe gets nothing.
+    """
     status, console = _Status(), Console()
+    if not (console.is_interactive or console.is_jupyter if is_wanted is None else is_wanted):
+        yield None
+        return
+    if console.is_jupyter:
+        display = importlib.import_module("IPython.display")
+        line = display.display(display.Pretty("compiling"), display_id=True)
+        yield lambda report: line.update(display.Pretty(_line(report, status(report))))
+        return
     if console.is_interactive:
         text = progress.TextColumn("{task.description}", markup=False)
         columns = progress.BarColumn(24), progress.TaskProgressColumn(), text
@@ -67,9 +79,13 @@ def showing_progress() -> Iterator[Callable[[Report], None]]:
         text = status(report)
         if time.monotonic() >= next_line or report.steps == report.total_steps:
             next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            print(f"{report.steps / report.total_steps:4.0%}  {text}", flush=True)
+            print(_line(report, text), flush=True)
 
     yield print_line
+
+
+def _line(report: Report, status: str) -> str:
+    return f"{report.steps / report.total_steps:4.0%}  {status}"
 
 
 def print_table(columns: list[str], rows: list[list[str]]) -> None:
@@ -82,8 +98,8 @@ def print_table(columns: list[str], rows: list[list[str]]) -> None:
     Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
-def print_result(result: Result) -> None:
-    """Prints each run if they are few, and each variant's statistics if it has several seeds."""
+def result_tables(result: Result) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """Each run if they are few, and each variant's statistics if it has several seeds."""
     swept, variants = list(result.runs[0].hyperparameters), result.by_variant()
 
     def values(run: RunResult) -> list[str]:
@@ -102,10 +118,16 @@ def print_result(result: Result) -> None:
             ]
             for r in result.runs
         ]
-        print_table([*swept, "seed", "status", "steps", "updates", "final return"], rows)
+        yield [*swept, "seed", "status", "steps", "updates", "final return"], rows
     if not one_seed:
         columns = [*swept, "finished", "diverged", "mean return", "median", "min", "max"]
-        print_table(columns, [[*values(runs[0]), *_statistics(runs)] for runs in variants])
+        yield columns, [[*values(runs[0]), *_statistics(runs)] for runs in variants]
+
+
+def print_result(result: Result) -> None:
+    """Prints the result's tables, why any run diverged, and the time taken."""
+    for table in result_tables(result):
+        print_table(*table)
     for cause, count in collections.Counter(run.cause for run in result.runs if run.cause).items():
         print(f"{count:,} run{'s' * (count > 1)} diverged: {cause}.")
     steps, seconds = sum(run.steps for run in result.runs), result.seconds

@@ -17,8 +17,8 @@ FILE_NAME = "checkpoint.npz"
 _SHARD = re.compile(rf"checkpoint-\d+-\d+-\d+\.npz({re.escape(files.PARTIAL_SUFFIX)})?")
 
 
-def save(folder: Path, runner: Runner, run_id: str) -> None:
-    """Replaces the checkpoint. The main file names its shards, and so is written last."""
+def save(folder: Path, runner: Runner, run_id: str, shelved: dict[int, int]) -> None:
+    """Replaces the checkpoint. The main file names the other files, and so is written last."""
     # The position is in a shard's name, so that the last whole checkpoint keeps its own.
     others = range(1, jax.process_count() if runner.steps else 1)
     shards = [f"checkpoint-{runner.first_run}-{runner.steps}-{number}.npz" for number in others]
@@ -28,6 +28,7 @@ def save(folder: Path, runner: Runner, run_id: str) -> None:
     cluster.exchange(None)
     if cluster.is_leader():
         arrays |= {"shards": np.array(shards, str), **snapshot.capture_progress(runner)}
+        arrays["shelved"] = np.array(list(shelved.items()), np.int64).reshape(-1, 2)
         files.write_arrays(folder / FILE_NAME, arrays)
     cluster.exchange(None)
     for path in folder.glob("checkpoint-*"):
@@ -37,23 +38,24 @@ def save(folder: Path, runner: Runner, run_id: str) -> None:
 
 def read(folder: Path, run_id: str, is_wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
     """The wanted arrays, from the main file and every shard."""
-
-    def read_file(name: str) -> dict[str, np.ndarray]:
-        arrays = files.read_arrays(
-            folder / name,
-            is_wanted=lambda key: key in ("run_id", "shards") or is_wanted(key),
-            may_wait=snapshot.is_about_blocks,
-        )
-        if str(arrays.get("run_id")) != run_id:
-            raise InputError(f"{folder / name} is from another run than its config")
-        return arrays
-
-    arrays = read_file(FILE_NAME)
+    arrays = read_file(folder / FILE_NAME, run_id, is_wanted)
     shards = [str(name) for name in np.ravel(arrays.get("shards", [None]))]
     if not all(map(_SHARD.fullmatch, shards)):
         raise InputError(f"{folder / FILE_NAME} is damaged: it does not list its shards")
     for name in shards:
-        arrays |= read_file(name)
+        arrays |= read_file(folder / name, run_id, is_wanted)
+    return arrays
+
+
+def read_file(path: Path, run_id: str, is_wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
+    """The wanted arrays of one file, which must be of this run."""
+    arrays = files.read_arrays(
+        path,
+        is_wanted=lambda key: key in ("run_id", "shards") or is_wanted(key),
+        may_wait=lambda key: snapshot.is_about_blocks(key) and not key.endswith("/host"),
+    )
+    if str(arrays.get("run_id")) != run_id:
+        raise InputError(f"{path} is from another run than its config")
     return arrays
 
 

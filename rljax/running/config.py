@@ -3,7 +3,6 @@
 import dataclasses
 import importlib.metadata
 import json
-import math
 import platform
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,9 +16,9 @@ from rljax.envs.adapters import Origin
 from rljax.errors import InputError
 from rljax.running import migrations
 from rljax.running.describe import describe, label, without_digests
-from rljax.running.sweep.grid import MAX_RUNS, Grid, find_swept
+from rljax.running.sweep.grid import MAX_RUNS, Grid, count_points, find_swept
 from rljax.running.sweep.options import Budget
-from rljax.settings import settings_of
+from rljax.settings import cleaned, settings_of
 from rljax.system import files
 from rljax.types import Environment
 
@@ -33,6 +32,15 @@ _PARTS = {
     "seeds": list,
     "sweep": list,
     "total_steps": int,
+}
+# What a config means if it lacks these.
+_LATER_PARTS: dict[str, Any] = {
+    "sweep_is_listed": False,
+    "earlier_total_steps": [],
+    "eval_stochastic": False,
+    "eval_epsilon": 0.0,
+    "keep_best": False,
+    "keep_every": None,
 }
 
 type Config = dict[str, Any]
@@ -50,6 +58,7 @@ def settings(grid: Grid, budget: Budget, with_code: bool = True) -> Config:
         "env": describe(grid.variants[0].env),
         "seeds": grid.seeds,
         "sweep": [{"name": name, "values": describe(values)} for name, values in grid.axes.items()],
+        "sweep_is_listed": grid.is_listed,
         "presets": describe(grid.presets),
         **dataclasses.asdict(budget),
     } | ({"code": code_of(grid)} if with_code else {})
@@ -68,13 +77,13 @@ def code_of(grid: Grid) -> Code:
     return {"agent": user_code.record(held["agent"]), "env": user_code.record(held["env"], sources)}
 
 
-def build(grid: Grid, budget: Budget, env_name: str) -> Config:
+def build(grid: Grid, budget: Budget, env_name: str | None) -> Config:
     """The whole config."""
     packages = "jax", "jaxlib", "flax", "optax", "numpy"
     device = jax.local_devices()[0]
     return {
         "format_version": FORMAT_VERSION,
-        "env_name": env_name,
+        "env_name": env_name or name_env(grid.env),
         **settings(grid, budget),
         "versions": {"rljax": rljax.__version__, "python": platform.python_version()}
         | {name: importlib.metadata.version(name) for name in packages},
@@ -102,7 +111,11 @@ def read(folder: Path) -> Config:
         whole = all(isinstance(config[name], kind) for name, kind in _PARTS.items())
         whole &= all(isinstance(seed, int) for seed in config["seeds"])
         whole &= all(isinstance(axis["name"], str) for axis in config["sweep"])
-        variants = math.prod(len(axis["values"]) for axis in config["sweep"])
+        config = _LATER_PARTS | config
+        variants = count_points(
+            [axis["values"] for axis in config["sweep"]], config["sweep_is_listed"]
+        )
+        whole &= all(isinstance(steps, int) for steps in config["earlier_total_steps"])
         whole &= 0 < variants * len(config["seeds"]) <= MAX_RUNS
         presets, code = config.setdefault("presets", []), config.get("code", {})
         whole &= isinstance(presets, list) and len(presets) in (0, variants)
@@ -111,9 +124,32 @@ def read(folder: Path) -> Config:
         whole = False
     if not whole:
         raise InputError(f"{path} is damaged, or is not an rljax config")
-    added = migrations.added_settings(config["agent"], config["format_version"])
-    run_id = label([config[name] for name in _PARTS])
-    return config | {"run_id": run_id, "agent": added | config["agent"]}
+    first_steps = [*config["earlier_total_steps"], config["total_steps"]][0]
+    run_id = label([(config | {"total_steps": first_steps})[name] for name in _PARTS])
+    for part in "agent", "env":
+        config[part] = (
+            migrations.added_settings(config[part], config["format_version"]) | config[part]
+        )
+    return config | {"run_id": run_id}
+
+
+def as_saved[T](owner: T, saved: Config, part: str) -> T:
+    """The "agent" or the "env" of a resumed run, with the saved values of what it leaves open.
+
+    That is what was measured when the run began and, for an earlier format, every setting that is
+    at its default, since it may be new or have had another.
+    """
+    if saved[part].get("class") != type(owner).__name__:
+        return owner
+    is_old, known = saved["format_version"] < FORMAT_VERSION, settings_of(owner)
+    gained = {"reseed", "flatten_observations", "use_masks"} if part == "env" else known
+    changes = {
+        name: value
+        for name, value in spelled(type(owner), saved[part]).items()
+        if (is_old and name in gained) or name == "observation_scales"
+        if describe(getattr(owner, name)) == describe(known[name].default)
+    }
+    return cleaned(owner, **changes) if changes else owner
 
 
 def amend(folder: Path, **parts: Any) -> None:

@@ -12,9 +12,9 @@ from jax import Array
 from rljax import envs, loop
 from rljax._xla.arrays import put
 from rljax.errors import InputError
-from rljax.running.sweep import layout
 from rljax.running.sweep.grid import Grid
 from rljax.running.sweep.groups import as_array, group_variants
+from rljax.running.sweep.options import Budget
 from rljax.running.sweep.programs import Problem, Target, suitable_device
 from rljax.settings import INT32_MAX
 from rljax.system import workers
@@ -60,14 +60,14 @@ def train_episodes(
         )
     if episodes < 1:
         raise InputError(f"episodes must be positive, not {episodes}")
-    (group,) = group_variants(grid.variants, np.ones(1, int), 1).values()
+    (group,) = group_variants(grid.variants, np.ones(1, int), Budget()).values()
     device = suitable_device(group.signature, jax.local_devices()[0])
     width = 1 if device.platform == "cpu" else len(grid.seeds)
     target = Target(group.signature, width, group.swept, device)
     play = target.batched(functools.partial(_play, episodes, measure), is_long=True)
     length = np.int32(total_steps or INT32_MAX)
     (program,) = workers.run([target.prepare(play, np.uint32(0), length)])
-    problem = jax.device_put(jax.tree.map(as_array, (grid.agent, grid.env)), device)
+    problem = jax.device_put(jax.tree.map(as_array, (grid.variants[0].agent, grid.env)), device)
 
     def run(seeds: np.ndarray) -> PyTree:
         logs = jax.device_get(program(problem, seeds if width > 1 else seeds[0], length))
@@ -75,6 +75,7 @@ def train_episodes(
 
     blocks = np.array(grid.seeds, np.uint32).reshape(-1, width)
     parts = workers.run((functools.partial(run, seeds) for seeds in blocks), workers.count_cores())
+    grid.env.close()
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
 from rljax import user_code
 from rljax.errors import InputError
-from rljax.running import checkpoint, cluster, config
+from rljax.running import checkpoint, cluster, config, warm_start
+from rljax.running.shelf import Shelf
 from rljax.running.sweep import snapshot
 from rljax.running.sweep.history import Columns
 from rljax.running.sweep.runner import Runner
@@ -25,6 +27,10 @@ Q_TABLES, CURVE, VALUES = "q.npy", "learning_curve.png", "values.png"
 _LOCK = ".lock"
 _MAX_SHARE_SAVING = 0.05
 _MAX_CHANGES_NAMED = 5
+_LONGER = (
+    "Resumed {} for a total of {:,} steps. Schedules now stretch over that length, so a rate that "
+    "has decayed rises again."
+)
 
 logger = logging.getLogger("rljax")
 
@@ -87,7 +93,8 @@ class RunFolder:
         """`code` is the record from before the runner traced anything."""
         self.path, self._runner, self.env_name = path, runner, env_name
         self._code, self._allow_code_changes = code, allow_code_changes
-        self._run_id = ""
+        self._run_id, self._columns = "", list[str]()
+        self._shelf = Shelf(path, runner, "")
         self._next_checkpoint: float | None = None
 
     @contextlib.contextmanager
@@ -97,20 +104,29 @@ class RunFolder:
         self._code = _without_varying(self._code, self._code, config.code_of(runner.grid))
         wanted = config.settings(runner.grid, runner.budget, with_code=False)
         wanted["code"] = {} if self._allow_code_changes else self._code
+        if resume and holds_run(self.path):  # It may be made longer.
+            wanted["total_steps"] = min(
+                wanted["total_steps"], config.read(self.path)["total_steps"]
+            )
         claim = claimed(self.path, wanted, resume)
         with claim if cluster.is_leader() else contextlib.nullcontext():
             self._run_id, is_begun = cluster.from_leader(cluster.is_leader() and self._begin())
-            if is_begun:
-                snapshot.restore(
-                    runner, functools.partial(checkpoint.read, self.path, self._run_id)
-                )
+            self._shelf = Shelf(self.path, runner, self._run_id)
+            runner.shelve, runner.unshelve = self._shelf.put, self._shelf.take
+            is_longer = is_begun and self._restore()
             self.path.mkdir(parents=True, exist_ok=True)
             cluster.exchange(None)  # So that a folder which any process refuses stays as it was.
+            if is_longer:
+                self._lengthen()
             if cluster.is_leader():
                 self._rewrite_metrics()
                 self._adopt_code()
                 if resume:
-                    logger.info(self._resumed(is_begun))
+                    logger.info(
+                        _LONGER.format(self.path, runner.budget.total_steps)
+                        if is_longer
+                        else self._resumed(is_begun)
+                    )
             try:
                 yield
             finally:
@@ -118,14 +134,18 @@ class RunFolder:
                     self._forget_what_varies()
 
     def log(self, rows: Columns) -> None:
-        """Appends rows of metrics."""
-        if cluster.is_leader():
+        """Appends rows of metrics. An environment's `info` may have added a column."""
+        if cluster.is_leader() and list(rows) != self._columns:
+            self._rewrite_metrics()
+        elif cluster.is_leader():
             with files.naming_errors(self.path / METRICS), (self.path / METRICS).open("ab") as file:
                 file.write(to_csv(rows))
 
     def save(self) -> None:
         """Saves a checkpoint."""
-        checkpoint.save(self.path, self._runner, self._run_id)
+        checkpoint.save(self.path, self._runner, self._run_id, self._shelf.steps)
+        if cluster.is_leader():
+            self._shelf.tidy()
 
     def save_if_due(self) -> None:
         """Saves a checkpoint if enough time has passed since the last."""
@@ -147,8 +167,29 @@ class RunFolder:
                     f"{self.path} has results but has lost its {CHECKPOINT}; use another folder"
                 )
             content = config.build(self._runner.grid, self._runner.budget, self.env_name)
+            if self._runner.initial_params:
+                warm_start.save(self.path, self._runner.initial_params)
+                content["has_initial_params"] = True
             files.write_json(self.path / config.FILE_NAME, content | {"code": self._code})
         return [config.read(self.path)["run_id"], is_begun]
+
+    def _restore(self) -> bool:
+        """Reads the checkpoint. Says whether it is of shorter runs than are now wanted."""
+        read = functools.partial(checkpoint.read, self.path, self._run_id)
+        shelved = read("shelved".__eq__).get("shelved", np.zeros((0, 2), int))
+        self._shelf.steps = dict(shelved.tolist())
+        if is_longer := snapshot.restore(self._runner, read):
+            self._shelf.require_all()
+        return is_longer
+
+    def _lengthen(self) -> None:
+        runner = self._runner
+        if cluster.is_leader():
+            lengths = {"total_steps": runner.budget.total_steps}
+            config.amend(self.path, **lengths, earlier_total_steps=runner.earlier_steps)
+            (self.path / SUMMARY).unlink(missing_ok=True)
+        runner.rewind()
+        self.save()
 
     def _resumed(self, is_begun: bool) -> str:
         runner = self._runner
@@ -181,9 +222,10 @@ class RunFolder:
         """Rows that were logged after the checkpoint will come again, so the file starts over."""
         history, size = self._runner.history, self._runner.layout.wave_size
         with files.replacing(self.path / METRICS) as file:
-            file.write(to_csv(history.table(slice(0)), header=True))
-            for first in range(0, self._runner.wave.stop, size):
+            file.write(to_csv(header := history.table(slice(0)), header=True))
+            for first in range(0, len(history.rows), size):
                 file.write(to_csv(history.table(slice(first, first + size))))
+        self._columns = list(header)
 
 
 def _without_varying(code: config.Code, before: config.Code, after: config.Code) -> config.Code:

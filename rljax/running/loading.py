@@ -18,8 +18,9 @@ from rljax.mdp.solvers import Solver
 from rljax.running import checkpoint, config, records, solving
 from rljax.running.describe import describe
 from rljax.running.sweep import snapshot
-from rljax.running.sweep.grid import Grid, Variant
+from rljax.running.sweep.grid import Grid, Variant, as_sweep
 from rljax.running.sweep.groups import as_array
+from rljax.running.sweep.hosts import with_statistics
 from rljax.running.sweep.results import Result
 from rljax.settings import build, cleaned
 from rljax.system.files import user_path
@@ -65,21 +66,23 @@ def load(
         name for a, b in zip(saved["presets"], presets, strict=True) for name in a.keys() - b
     ):
         raise InputError(f"the presets of {path} set {name} to objects, which cannot be rebuilt")
-    grid = Grid(agent, env, saved["seeds"], axes | {**(sweep or {})}, presets)
+    axes |= {name: list(values) for name, values in (sweep or {}).items()}
+    grid = Grid(agent, env, saved["seeds"], as_sweep(axes, saved["sweep_is_listed"]), presets)
     if len(grid.runs) != len(result.runs):
         raise InputError(f"sweep must have the names and as many values as {path} was trained with")
     if isinstance(grid.agent, Solver):  # Its folder has no checkpoint, so it solves again.
         if changes := config.differences(saved, {"env": describe(grid.env)}):
             raise InputError(f"dynamic programming's policy needs its own MDP: {changes[0]}")
-        params = _solve(grid)
+        params, kept, statistics = _solve(grid), dict[int, Any](), dict[int, str]()
     else:
-        params = _read(path, saved, grid)
+        params, kept, statistics = _read(path, saved, grid)
     runs = [
         copy.replace(
             outcome,
             params=None if outcome.status == "diverged" else params.get(number),
             agent=variant.agent,
-            env=variant.env,
+            env=with_statistics(variant.env, statistics.get(number)),
+            kept=kept.get(number, {}),
         )
         for outcome, (number, _, variant) in zip(result.runs, grid.runs, strict=True)
     ]
@@ -107,7 +110,7 @@ def _env(path: Path, saved: config.Config, given: Environment | str | None) -> E
     if given is None and names_a_module(name):
         raise InputError(f"loading {path} would import {name}; to allow it, give it as the env")
     if given is not None and not (isinstance(given, str) and envs.full_name(given) == name):
-        return envs.make(given) if isinstance(given, str) else given
+        return config.as_saved(envs.make(given) if isinstance(given, str) else given, saved, "env")
     try:
         env = envs.make(name, **options_in(saved["env"].get("recipe", [])))
     except InputError as error:
@@ -136,9 +139,10 @@ def _solve(grid: Grid) -> dict[int, PyTree]:
     return {run.number: solve(run.variant) for run in grid.runs}
 
 
-def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
+def _read(path: Path, saved: config.Config, grid: Grid) -> tuple[dict[int, Any], ...]:
+    """Each run's newest parameters, those that it has kept, and its wrappers' statistics."""
     if not (path / checkpoint.FILE_NAME).exists():
-        return {}
+        return {}, {}, {}
     begin = jax.jit(loop.begin, static_argnums=4)  # So that variants of one shape are traced once.
 
     @functools.cache
@@ -148,5 +152,10 @@ def _read(path: Path, saved: config.Config, grid: Grid) -> dict[int, PyTree]:
         return state.agent.params
 
     arrays = checkpoint.read(path, saved["run_id"], snapshot.is_about_params)
+
+    def shapes_of(number: int) -> PyTree:
+        return shapes(grid.runs[number].variant)
+
     with tracing.afresh():
-        return snapshot.read_params(arrays, len(grid.runs), lambda n: shapes(grid.runs[n].variant))
+        params = snapshot.read_params(arrays, len(grid.runs), shapes_of)
+        return params, snapshot.read_kept(arrays, shapes_of), snapshot.read_statistics(arrays)

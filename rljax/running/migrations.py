@@ -4,7 +4,7 @@ import fnmatch
 import itertools
 import math
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,24 @@ import numpy as np
 _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
     2: {
         "num_simulations": {"num_outcomes": 1, "epsilon": None},
+        "scale_observations": {"normalize_observations": False, "normalize_images": False},
+        "learning_starts": {"normalize_rewards": False},
+        "num_epochs": {"normalize_rewards": False},
+        "num_tilings": {"observation_scales": "bounds"},
     },
 }
+_PLANNERS = {"num_simulations", "ensemble_size"}  # They have always had units of their own.
+_ADDED_TO_GYMNASIUM: dict[str, Any] = {
+    "reseed": True,
+    "flatten_observations": True,
+    "use_masks": False,
+}
+_ADDED_TO_GYMNASIUM |= {"parallel": "auto", "max_instances": None}
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
     "causes": 0,
+    "*/env_state/handle": 0,
     "blocks/*/diverged_row": 2**31 - 1,
     "*residue*": 0,
     "*/visits/estimated": 0,
@@ -68,14 +80,34 @@ def unpacked_moments(
             yield vector[..., start : (start := start + size)].reshape(vector.shape[:-1] + shape)
 
 
-def added_settings(names: Container[str], format_version: int) -> dict[str, Any]:
-    """The settings that an agent with fields of these `names` has gained since that format."""
+def added_settings(saved: Mapping[str, Any], format_version: int) -> dict[str, Any]:
+    """The settings that a saved agent or environment may have gained since that format."""
+    if saved.get("class") == "GymnasiumEnv":
+        return _ADDED_TO_GYMNASIUM if format_version < 2 else {}
     return {
         name: value
         for version, kinds in _ADDED_SETTINGS.items()
         for mark, added in kinds.items()
-        if format_version < version and mark in names
+        if format_version < version and mark in saved and "max_steps" not in saved
         for name, value in added.items()
+        if name not in saved and not (name == "normalize_rewards" and saved.keys() & _PLANNERS)
+    }
+
+
+def host(arrays: Mapping[str, Any], prefix: str) -> dict[str, Any] | None:
+    """A Gymnasium session, from format 1's seed and actions of each episode; None for others."""
+    name = f"{prefix}/state/episodes/env_state"
+    if f"{name}/cursor" not in arrays or f"{name}/actions" not in arrays:
+        return None
+    cursors, actions = arrays[f"{name}/cursor"], arrays[f"{name}/actions"]
+    actions = actions.reshape(-1, *actions.shape[cursors.ndim - 1 :])
+    seeds, times = cursors.reshape(-1, 4)[:, :2].T.tolist()
+    return {
+        "starts": [(seed, None) for seed in seeds],
+        "firsts": [None] * len(seeds),
+        "actions": [each[:time].tolist() for each, time in zip(actions, times, strict=True)],
+        "ends": [],
+        "statistics": [],
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from rljax.errors import InputError
 from rljax.running import checkpoint, config
 from rljax.running.folder import METRICS, SUMMARY
+from rljax.running.sweep.grid import list_points
 from rljax.running.sweep.history import COUNTS, Columns, identity_columns
 from rljax.running.sweep.results import Result, RunResult
 
@@ -19,7 +20,8 @@ def read(folder: Path) -> tuple[config.Config, Result]:
     """The config, and the results so far. Their runs have no agent, environment or parameters."""
     saved = config.read(folder)
     axes = {axis["name"]: map(_as_setting, axis["values"]) for axis in saved["sweep"]}
-    points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
+    each = list_points(axes.values(), saved["sweep_is_listed"])
+    points = [dict(zip(axes, point, strict=True)) for point in each]
     outcomes, seconds = _read_summary(folder / SUMMARY, len(points) * len(saved["seeds"]))
     # Read before the metrics, which are then never behind it.
     ends = checkpoint.read_statuses(folder) if None in outcomes else {}
@@ -32,7 +34,7 @@ def read(folder: Path) -> tuple[config.Config, Result]:
             outcome = _outcome_so_far(metrics, last_rows.get(number), ends.get(number))
         status, steps, updates, score, cause = outcome
         runs.append(RunResult(seed, point, status, steps, updates, score, cause=cause))
-    return saved, Result(runs, metrics, seconds)
+    return saved, Result(runs, metrics, seconds, lambda: saved)
 
 
 def _as_setting(value: Any) -> Any:

@@ -8,7 +8,9 @@ from jax import Array
 
 from rljax import keys, mdp
 from rljax._xla import tracing
-from rljax.evaluation import evaluate
+from rljax.errors import InputError
+from rljax.evaluation import Manner, evaluate
+from rljax.running import config
 from rljax.running.sweep.grid import Grid, Variant
 from rljax.running.sweep.history import Columns, identity_columns
 from rljax.running.sweep.options import Budget
@@ -24,6 +26,8 @@ def solution(variant: Variant) -> mdp.Solution:
 
 def solve(grid: Grid, budget: Budget) -> Result:
     """Solves each variant once, and evaluates it with each seed."""
+    if budget.manner != Manner() or budget.keep_best or budget.keep_every:
+        raise InputError("dynamic programming has one solution, and evaluates it as it is")
     started = time.perf_counter()
     solutions = list(map(solution, grid.variants))
     seconds = {"compile": 0.0, "train": time.perf_counter() - started}
@@ -33,7 +37,12 @@ def solve(grid: Grid, budget: Budget) -> Result:
         for variant, solved in zip(grid.variants, solutions, strict=True)
         for run in _evaluated(variant, solved, grid.seeds, budget.eval_episodes, revision)
     ]
-    return Result(runs, _residuals(grid, runs, budget.num_logs), seconds)
+    return Result(
+        runs,
+        _residuals(grid, runs, budget.num_logs),
+        seconds,
+        lambda: config.build(grid, budget, None),
+    )
 
 
 @jax.jit(static_argnums=4)

@@ -1,6 +1,7 @@
 import itertools
-from typing import NamedTuple
+import warnings
 
+import chex
 import gymnasium
 import jax
 import jax.numpy as jnp
@@ -9,10 +10,21 @@ import pytest
 from gymnasium import spaces
 
 import rljax
+from rljax._xla import callbacks
 from rljax.envs import from_gymnasium, make
-from tests.helpers import SMALL_DQN, SMALL_DQN_FLAGS, Coin, StopError, refused, stop_after
+from tests.envs.recording import Watcher, record
+from tests.helpers import (
+    SMALL_DQN,
+    SMALL_DQN_FLAGS,
+    Coin,
+    StopError,
+    assert_same_results,
+    refused,
+    stop_after,
+)
 
 KEY = jax.random.key(0)
+FRAMES = np.arange(100, dtype=np.uint8).reshape(4, 5, 5)
 
 
 class Scripted(gymnasium.Env):
@@ -48,31 +60,6 @@ def forget():
         notes.clear()
 
 
-class Recording(NamedTuple):
-    params: rljax.Transition
-
-
-class Recorder(rljax.Agent):
-    """Acts at random, and keeps its last rollout."""
-
-    num_envs, rollout_length = 3, 60
-
-    def init(self, key, context):
-        blank = rljax.types.blank_transition(context.env)
-        return Recording(jax.tree.map(lambda x: jnp.zeros((60, 3, *x.shape), x.dtype), blank))
-
-    def act(self, key, context, params, memory, obs):
-        return context.env.action_space.sample(key), None
-
-    def update(self, key, context, state, rollout):
-        return Recording(rollout), {}
-
-
-def record(env):
-    advance = jax.jit(lambda: rljax.advance(Recorder(), env, rljax.init(Recorder(), env, 0, 1), 1))
-    return jax.device_get(advance()[0].agent.params)
-
-
 def test_transitions_equal_a_vector_environments_with_same_step_resets():
     def counter():
         return gymnasium.wrappers.TimeLimit(Scripted(length=next(lengths)), 3)
@@ -81,8 +68,9 @@ def test_transitions_equal_a_vector_environments_with_same_step_resets():
         return gymnasium.wrappers.TransformObservation(counter(), np.copy, None)
 
     lengths = itertools.cycle([2, 3, 5])
-    ours = record(from_gymnasium(counter))
-    assert len(set(Scripted.seeds)) == len(Scripted.seeds) == 3 + ours.done.sum()
+    ours = record(from_gymnasium(counter).replace(parallel="none"))
+    assert len(set(Scripted.seeds[1:4])) == 3  # The first reset was to look for a mask.
+    assert Scripted.seeds[4:] == [None] * ours.done.sum()
     lengths = iter([3, 5, 2])
     theirs = gymnasium.vector.SyncVectorEnv([copying] * 3, autoreset_mode="SameStep")
     obs, _ = theirs.reset()
@@ -128,21 +116,30 @@ def test_an_assumed_time_limit_is_announced():
         (spaces.Discrete(3, start=-1), 1, 2),
         (spaces.Box(0, 255, (1, 2), np.uint8), [[3, 255]], np.uint8([[3, 255]])),
         (spaces.Box(0, 9, (1, 2, 2)), [[[1, 2], [3, 4]]], np.float32([[[1], [2]], [[3], [4]]])),
+        (spaces.Box(0, 99, (4, 5, 5), np.uint8), FRAMES, np.moveaxis(FRAMES, 0, -1)),
+        (spaces.MultiBinary([1, 2]), [[0, 1]], np.int8([0, 1])),
         (spaces.Box(0, 2**40, (), np.int64), 2**40, np.float32(2**40)),
         (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3, start=1)]), (1, 3), 5),
-        (spaces.MultiDiscrete([2, 2], start=[5, 0]), np.array([6, 0]), np.float32([0, 1, 1, 0])),
+        (spaces.MultiDiscrete([2, 2], start=[5, 0]), np.array([6, 0]), np.int32([1, 0])),
         (
             spaces.Dict(b=spaces.Discrete(2, start=7), a=spaces.Dict(c=spaces.Box(-1, 1, (1, 2)))),
             {"a": {"c": [[0.5, -1]]}, "b": 8},
-            np.float32([0, 1, 0.5, -1]),
+            {"a": {"c": np.float32([[0.5, -1]])}, "b": np.int32(1)},
         ),
     ],
 )
 def test_observations_cross_over(space, obs, expected):
     env = from_gymnasium(Scripted, sees=space, obs=obs)
     found = jax.jit(env.reset)(KEY)[1]
-    np.testing.assert_array_equal(found, jnp.asarray(expected), strict=True)
-    assert env.observation_space.contains(found)
+    for crossed in found, env.import_observation(obs, None):
+        chex.assert_trees_all_equal(*jax.tree.map(jnp.asarray, (crossed, expected)), strict=True)
+    assert rljax.spaces.contains(env.observation_space, found)
+
+
+def test_observations_can_be_flattened_as_gymnasium_does():
+    space = spaces.Dict(b=spaces.Discrete(2, start=7), a=spaces.Box(-1, 1, (1, 2)))
+    env = from_gymnasium(Scripted, sees=space, obs={"a": [[0.5, -1]], "b": 8})
+    assert jax.jit(env.replace(flatten_observations=True).reset)(KEY)[1].tolist() == [0, 1, 0.5, -1]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +148,8 @@ def test_observations_cross_over(space, obs, expected):
         (spaces.Discrete(3, start=-1), 0, -1),
         (spaces.Box(np.zeros(2), np.array([1.0, 2]), dtype=np.float64), [-5.0, 1.5], [0, 1.5]),
         (spaces.Box(0, 9, (1,), np.int64), [2.7], [3]),
+        (spaces.MultiDiscrete([[2, 3]], start=[[5, 0]]), [1, 2], [[6, 2]]),
+        (spaces.MultiBinary(2), [1, 0], [1, 0]),
     ],
 )
 def test_actions_cross_over_and_stay_in_their_space(space, action, expected):
@@ -158,6 +157,7 @@ def test_actions_cross_over_and_stay_in_their_space(space, action, expected):
     jax.block_until_ready(jax.jit(lambda: env.step(KEY, env.reset(KEY)[0], jnp.array(action)))())
     np.testing.assert_array_equal(Scripted.actions, [expected])
     assert space.contains(Scripted.actions[0])
+    np.testing.assert_array_equal(env.export_action(np.array(action)), expected)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_actions_cross_over_and_stay_in_their_space(space, action, expected):
     [
         ({"sees": spaces.Text(5)}, "Text observations are not supported"),
         ({"sees": spaces.Dict(a=spaces.Sequence(spaces.Discrete(2)))}, "Sequence observations"),
-        ({"does": spaces.MultiDiscrete([2, 2])}, "MultiDiscrete actions are not supported"),
+        ({"does": spaces.Tuple([spaces.Discrete(2)])}, "Tuple actions are not supported"),
         ({"colour": 1}, "Scripted raised TypeError"),
         ({"obs": [1, 2]}, "an observation of shape (2,), not (1,)"),
         ({"obs": [np.nan]}, "an observation with NaN"),
@@ -179,33 +179,25 @@ def test_a_fault_is_named(options, message):
         rljax.train(Coin(), from_gymnasium(Scripted, **options), 100)
 
 
-def test_a_vector_environment_is_refused():
-    with refused("is a vector environment; give a single one, and set num_envs"):
-        from_gymnasium(lambda: gymnasium.make_vec("CartPole-v1", 2))
-
-
 def test_instances_are_reused_and_closed():
     rljax.train(Coin(), from_gymnasium(Scripted, length=5), 1000, eval_episodes=3)
-    assert len(Scripted.made) == 1 + 2 + 3  # One shows its spaces, two train, three evaluate.
+    assert len(Scripted.made) == 1 + 1 + 2  # One shows its spaces, one is timed, and two train.
     assert {*map(id, Scripted.closed)} == {*map(id, Scripted.made)}
 
 
-def test_a_state_can_be_stepped_twice():
+def test_a_loop_that_resets_for_each_episode_keeps_one_instance():
+    env = from_gymnasium(Scripted, length=1)
+    reset, step = jax.jit(env.reset), jax.jit(env.step)
+    assert all(step(KEY, reset(KEY)[0], 0)[1].terminated for _ in range(3))
+    assert len(Scripted.made) == 2
+
+
+def test_a_state_cannot_be_stepped_twice():
     env = make("gymnasium:CartPole-v1")
-    step = jax.jit(env.step)
-    state = step(KEY, jax.jit(env.reset)(KEY)[0], 0)[0]
-    left, right, again = (step(KEY, state, action)[1].obs.tolist() for action in (0, 1, 0))
-    assert left == again != right
-
-
-def test_resuming_cuts_short_an_episode_that_cannot_be_played_again(tmp_path):
-    numbers = itertools.count()
-    env = from_gymnasium(lambda: Scripted(obs=[next(numbers)], length=77))
-    options = {"out": tmp_path, "resume": True, "checkpoint_seconds": 0, "eval_episodes": 1}
-    with pytest.raises(StopError):
-        rljax.train(Coin(), env, 1000, callback=stop_after(1), **options)
-    with pytest.warns(UserWarning, match="does not repeat itself from a seed"):
-        assert rljax.train(Coin(), env, 1000, **options).eval_returns == 77
+    step, state = jax.jit(env.step), jax.jit(env.reset)(KEY)[0]
+    jax.block_until_ready(step(KEY, state, 0))
+    with refused("can be stepped only once"), callbacks.original_errors():
+        jax.block_until_ready(step(KEY, state, 1))
 
 
 def test_a_wrapper_or_an_option_that_the_table_leaves_out_is_not_ignored():
@@ -243,7 +235,7 @@ def test_atari_frames_equal_those_of_gymnasiums_wrappers():
     theirs = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))
     theirs = gymnasium.wrappers.FrameStackObservation(theirs, 4)
     (state, obs), step, total = jax.jit(env.reset)(KEY), jax.jit(env.step), 0
-    expected, _ = theirs.reset(seed=int(state.cursor[0]))
+    expected, _ = theirs.reset(seed=int(jax.random.bits(KEY) >> 2))
     for action in np.random.default_rng(0).integers(6, size=80):
         np.testing.assert_array_equal(obs, np.moveaxis(expected, 0, -1), strict=True)
         state, (obs, reward, *_) = step(KEY, state, action)
@@ -251,6 +243,25 @@ def test_atari_frames_equal_those_of_gymnasiums_wrappers():
         assert reward == their_reward
         total += their_reward
     assert total < 0
+
+
+def test_ales_vector_environment_shows_what_the_wrappers_show():
+    """Without sticky actions, only the no-ops at the start differ, and the ball is not yet out."""
+    env = make("ALE/Pong-v5", repeat_action_probability=0.0)
+    fast, slow = (record(x) for x in (env, env.replace(parallel="none")))
+    assert (fast.obs[0] == fast.obs[0, ..., -1:]).all()  # As replay's frame stacks assume.
+    assert np.abs(np.median(fast.obs, (0, 1)) - np.median(slow.obs, (0, 1))).mean() < 1
+    np.testing.assert_array_equal(fast.next_obs[..., :3], fast.obs[..., 1:])
+
+
+def test_an_atari_episode_is_restored_without_loading_the_game_again(tmp_path):
+    env, agent = make("ALE/Pong-v5", max_steps=40), Watcher(num_envs=1)
+    options = {"eval_episodes": 1, "num_evals": 2}
+    with pytest.raises(StopError):
+        rljax.train(agent, env, 130, out=tmp_path, callback=stop_after(1), **options)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        resumed = rljax.train(agent, env, 130, out=tmp_path, resume=True, **options)
+    assert_same_results(resumed, rljax.train(agent, env, 130, **options))
 
 
 def test_dqn_trains_on_atari():

@@ -55,6 +55,8 @@ def vector_maker(spec: Any, options: dict[str, Any]) -> Callable[[int, Reader], 
 
     def make_bank(size: int, reader: Reader) -> Bank:
         kind = import_extra("ale_py", "atari").AtariVectorEnv
-        return Vector(lambda _: kind(spec.kwargs["game"], size, **chosen), size, reader, pads_frames=True)
+        return Vector(
+            lambda _: kind(spec.kwargs["game"], size, **chosen), size, reader, pads_frames=True
+        )
 
     return make_bank

@@ -1,9 +1,9 @@
 """A user's environment, named as `module:factory`."""
 
-from rljax.envs.adapters.gym_vector import sized
 import pkgutil
 
 from rljax.envs.adapters.gym import from_gymnasium
+from rljax.envs.adapters.gym_vector import sized
 from rljax.envs.adapters.gymnax import from_gymnax
 from rljax.envs.checker import check
 from rljax.errors import InputError, call_user

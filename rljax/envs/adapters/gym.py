@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from rljax import user_code
 from rljax.envs.adapters import atari, gym_origin, gym_spaces, gym_table, gym_vector, recipe
 from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.adapters.simulator import Simulator
@@ -15,7 +14,6 @@ from rljax.hosting import generators
 from rljax.hosting.banks import mask_source
 from rljax.hosting.copies import faithful_copy
 from rljax.hosting.instances import without_time_limit
-from rljax.settings import cleaned, settings_of
 from rljax.types import Environment
 
 # The packages whose environments and registered wrappers carry nothing between episodes.

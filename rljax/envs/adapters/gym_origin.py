@@ -1,11 +1,11 @@
 """What tells one Gymnasium environment from another, for the run folder."""
 
-from rljax.hosting import generators
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from rljax import user_code
 from rljax.envs.adapters import Origin
+from rljax.hosting import generators
 
 # These attributes only draw the environment, or repeat how it was made.
 _IDLE = {"env", "spec", "_cached_spec", "_saved_kwargs", "metadata", "_metadata", "render_mode"}
@@ -15,9 +15,7 @@ def origin(name: str, source: Any, options: Mapping[str, Any], sample: Any) -> O
     """Works out the origin of `sample`, which is from an ID, a factory or an instance."""
     core, layers = sample.unwrapped, list(generators.layers(sample))
     spec = core.spec if hasattr(core.spec, "kwargs") else None  # EnvPool has one of its own.
-    title = (
-        f"<{spec.id if spec else type(core).__name__}>" if name == "<lambda>" else name
-    )
+    title = f"<{spec.id if spec else type(core).__name__}>" if name == "<lambda>" else name
     sources: dict[str, Any] = {
         type(x).__name__: type(x) for x in layers if user_code.is_users(type(x))
     }

@@ -1,16 +1,15 @@
 """Gymnasium's spaces as rljax's, and how their elements cross over."""
 
-from rljax._xla.arrays import channels_last
 import dataclasses
 import functools
 import math
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
+from rljax._xla.arrays import channels_last
 from rljax.errors import InputError, import_extra
 from rljax.hosting.banks import part_at
 from rljax.hosting.rules import Part

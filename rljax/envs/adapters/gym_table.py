@@ -1,6 +1,5 @@
 """Gymnasium environments that list their dynamics in a `P` table, as pure finite MDPs."""
 
-from rljax.settings import derived
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from flax import struct
 from rljax.envs.finite import FiniteMDP
 from rljax.errors import import_extra
 from rljax.mdp.table import from_outcomes
+from rljax.settings import derived
 
 _RESETS_TO_SAMPLE, _STEPS_TO_TRY = 10_000, 2000
 
@@ -83,8 +83,8 @@ def from_table(env: Any, max_steps: int | None, recipe: tuple[str, ...]) -> Fini
         initial = np.bincount(starts, minlength=num_states)
     columns = np.array(outcomes, float).reshape(-1, 6).T
     table = from_outcomes(*columns, shape=(num_states, num_actions), initial=initial)
-    limit, starts = max_steps or FiniteMDP.max_steps, (int(first_state), int(first_action))
-    return GymnasiumTable(limit, source=table, recipe=recipe, starts=starts)
+    limit, firsts = max_steps or FiniteMDP.max_steps, (int(first_state), int(first_action))
+    return GymnasiumTable(limit, source=table, recipe=recipe, starts=firsts)
 
 
 def _items(table: Any) -> Any:

@@ -1,7 +1,7 @@
 """Finding out how a vector environment can be used, or why it cannot."""
 
-import functools
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -52,13 +52,17 @@ def simulator(
         return vectors.Vector(lambda seed: sized(make)(size, seed), size, reader, **options)
 
     sample_size = sample.num_envs
-    made = Simulator(name, *spaces, reader.masks, None, make_bank, None if is_sized else sample_size)
+    made = Simulator(
+        name, *spaces, reader.masks, None, make_bank, None if is_sized else sample_size
+    )
     is_game = sample is core and type(core).__name__ in ("AtariVectorEnv", "AtariGymnasiumEnvPool")
-    made.is_frame_stack = is_game and not is_original and len(spaces[0].shape) == 3 and spaces[0].shape[0] == 4
+    made.is_frame_stack = (
+        is_game and not is_original and len(spaces[0].shape) == 3 and spaces[0].shape[0] == 4
+    )
     if is_envpool:
         return made, core.config["max_episode_steps"]
     limits = vectors.ask(sample, "_max_episode_steps") or [atari.MAX_STEPS if is_game else None]
-    return made, max(limits)  # type: ignore[type-var]
+    return made, max(limits)
 
 
 def _require_usable(name: str, mode: str, cause: str | None, reader: Reader) -> None:
@@ -80,7 +84,9 @@ def _from_singles(name: str, spec: Any, size: int | None) -> tuple[Simulator, in
     options = {k: x for k, x in spec.kwargs.items() if k not in ("num_envs", "vectorization_mode")}
     make = functools.partial(gymnasium.make, spec.id, **options | {"max_episode_steps": -1})
     with call_user(name, make) as one:
-        made = Simulator(name, one.observation_space, one.action_space, None, make, vector_size=size)
+        made = Simulator(
+            name, one.observation_space, one.action_space, None, make, vector_size=size
+        )
     return made, options.get("max_episode_steps", spec.max_episode_steps)
 
 

@@ -1,7 +1,5 @@
 """A Gymnasium environment inside the compiled loop, which calls the host to step it."""
 
-from rljax.hosting.instances import Instances
-from rljax.system.workers import count_cores
 import contextlib
 import functools
 import json
@@ -22,10 +20,12 @@ from rljax.envs.adapters.simulator import PARALLEL, Simulator
 from rljax.errors import InputError, call_user
 from rljax.hosting import normalizers
 from rljax.hosting.banks import MASK, Reader, Seen
+from rljax.hosting.instances import Instances
 from rljax.hosting.rules import Arrays, Rules
 from rljax.hosting.session import Session
 from rljax.settings import POSITIVE, derived, setting
 from rljax.spaces import Box, Masked, Space
+from rljax.system.workers import count_cores
 from rljax.types import Environment, PyTree, Step
 
 _WIDEST_EVALUATION = 32
@@ -34,7 +34,7 @@ _WIDEST_EVALUATION = 32
 class HostedState(NamedTuple):
     """Which instance plays the episode. The episode itself lives in that instance."""
 
-    handle: Array  # [3]: the session's number, the slot, and the episode's steps so far.
+    handle: Any  # [3]: the session's number, the slot, and the episode's steps so far.
 
 
 class GymnasiumEnv(Environment):
@@ -54,7 +54,9 @@ class GymnasiumEnv(Environment):
     flatten_observations: bool = setting(
         False, "Makes one vector of a Dict, a Tuple or a MultiDiscrete.", static=True
     )
-    reseed: bool = setting(False, "Gives every episode a seed, and not only the first.", static=True)
+    reseed: bool = setting(
+        False, "Gives every episode a seed, and not only the first.", static=True
+    )
 
     can_branch = False
 
@@ -125,7 +127,9 @@ class GymnasiumEnv(Environment):
     def export_action(self, action: Array) -> Any:
         """An element of Gymnasium's own action space."""
         converted = self._translation.actions.convert(np.asarray(action)[None])[0, ...]
-        return converted if converted.shape or isinstance(self.action_space, Box) else int(converted)
+        return (
+            converted if converted.shape or isinstance(self.action_space, Box) else int(converted)
+        )
 
     def make_instance(self) -> Any:
         """A new Gymnasium environment, whose normalising wrappers are as a run has left them."""
@@ -139,7 +143,9 @@ class GymnasiumEnv(Environment):
     def render(self, state: HostedState) -> Any:
         """Gymnasium's picture of the state that was reached last."""
         number, slot, _ = state.handle.tolist()
-        return call_user(f"{self.simulator.name}'s render", self.session(number).bank.render, [slot])[0]
+        return call_user(
+            f"{self.simulator.name}'s render", self.session(number).bank.render, [slot]
+        )[0]
 
     def close(self) -> None:
         """Closes the instances."""
@@ -150,9 +156,11 @@ class GymnasiumEnv(Environment):
         simulator, most = self.simulator, num_runs
         if self.max_instances is not None:
             if num_envs > self.max_instances:
-                raise InputError(f"num_envs ({num_envs}) is over max_instances ({self.max_instances})")
+                raise InputError(
+                    f"num_envs ({num_envs}) is over max_instances ({self.max_instances})"
+                )
             most = self.max_instances // num_envs
-        simulator.num_runs = num_runs
+        simulator.num_runs = min(num_runs, most)
         if simulator.placement(num_envs, self._translation.reader, self._parallel) == "processes":
             most = min(most, count_cores())
         return most
@@ -168,7 +176,9 @@ class GymnasiumEnv(Environment):
         """Opens instances for a batch of environments, and returns their session's number."""
         simulator = self.simulator
         if size > (simulator.vector_size or size):
-            raise InputError(f"{simulator.name} has {simulator.vector_size} environments, not {size}")
+            raise InputError(
+                f"{simulator.name} has {simulator.vector_size} environments, not {size}"
+            )
         if simulator.make is None and (self.reseed or self.flatten_observations):
             raise InputError("reseed and flatten_observations need a single environment")
         with simulator.lock:
@@ -216,7 +226,9 @@ class GymnasiumEnv(Environment):
         steps = self.max_steps, on_limit, on_mask, self.reseed
         return Rules(reader.name, observations.parts, sizes, actions.convert, *steps)
 
-    def _begin(self, find: Any, key: Array, handle: Array, is_due: Any) -> tuple[HostedState, PyTree]:
+    def _begin(
+        self, find: Any, key: Array, handle: Array, is_due: Any
+    ) -> tuple[HostedState, PyTree]:
         """`find(handles)` gives the handles of the slots that are to be reset."""
 
         def reset(handles: np.ndarray, requests: np.ndarray) -> Arrays:

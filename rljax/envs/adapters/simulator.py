@@ -69,7 +69,7 @@ class Simulator:
             from rljax.hosting.processes import Processes
 
             count = min(size, max(1, count_cores() // self.num_runs))
-            return call_user(self.name, Processes, self.make, size, reader, count)  # type: ignore[no-any-return]
+            return call_user(self.name, Processes, self.make, size, reader, count)
         try:
             return call_user(self.name, Instances, self.make, size, reader, parallel == "threads")
         except InputError as error:

@@ -3,12 +3,19 @@
 import os
 from collections.abc import Mapping
 
-from rljax.reporting.comparison import pictures, tables
+from rljax.reporting import notebooks
+from rljax.reporting.comparison import pictures, scores, tables
 from rljax.reporting.comparison.runs import Folders, collect
-from rljax.reporting.comparison.scores import Comparison
 from rljax.system.files import make_folder
 
 __all__ = ["Comparison", "compare"]
+
+
+class Comparison(scores.Comparison):
+    """The scores of several agents, which a notebook displays as tables."""
+
+    def _repr_html_(self) -> str:
+        return notebooks.as_html(*tables.contents(self))
 
 
 def compare(
@@ -18,10 +25,10 @@ def compare(
     baseline: str | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
 ) -> Comparison:
-    """Compares the final returns of saved runs.
+    """Compares the final returns of runs.
 
     Args:
-        folders: Run folders, or folders that hold some. A mapping names the agent in each.
+        folders: Results, run folders, or folders that hold some. A mapping names each agent.
         out: Where to write the tables and figures, each of which replaces its namesake.
         baseline: The agent that the others are set against; by default the first whose name
             shows no settings.

@@ -1,5 +1,6 @@
 """Gathering the runs of many folders under the names of their agents and environments."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -19,7 +20,7 @@ from rljax.running.sweep.results import Result, RunResult
 from rljax.settings import settings_of
 from rljax.system.files import user_path
 
-type Folder = str | os.PathLike[str]
+type Folder = str | os.PathLike[str] | Result
 type Folders = Folder | Iterable[Folder | tuple[str, Folder]] | Mapping[str, Any]
 
 CURVES = "eval_return", "episode_return"
@@ -36,10 +37,12 @@ class Run(NamedTuple):
 
 def collect(folders: Folders) -> tuple[list[Run], list[str]]:
     """Every run, and notes on repeats and on what the names leave out."""
-    read = [
-        (name, path, *records.read(path)) for name, path in dict.fromkeys(_run_folders(folders))
-    ]
-    notes = [_note_on_lost_metrics(path) for _, path, *_ in read if _has_lost_metrics(path)]
+    sources = list(
+        {(name, id(x) if isinstance(x, Result) else x): x for name, x in _sources(folders)}.items()
+    )
+    read = [(name, *_read(number, source)) for number, ((name, _), source) in enumerate(sources, 1)]
+    paths = [source for _, source in sources if isinstance(source, Path)]
+    notes = [_note_on_lost_metrics(path) for path in paths if _has_lost_metrics(path)]
     versions = code_versions([(name, saved) for name, _, saved, _ in read])
     found = []
     for (name, path, saved, result), code in zip(read, versions, strict=True):
@@ -58,6 +61,13 @@ def collect(folders: Folders) -> tuple[list[Run], list[str]]:
     return runs, repeats + notes + left_out(agent_settings, agent_labels)
 
 
+def _read(number: int, source: Path | Result) -> tuple[Path, config.Config, Result]:
+    """What to call a source in a note, its config, and its runs."""
+    if isinstance(source, Path):
+        return source, *records.read(source)
+    return Path(f"result {number}"), json.loads(json.dumps(source.describe())), source
+
+
 def _has_lost_metrics(path: Path) -> bool:
     has_results = (path / SUMMARY).exists() or (path / CHECKPOINT).exists()
     return has_results and not (path / METRICS).exists()
@@ -71,15 +81,18 @@ def _note_on_lost_metrics(path: Path) -> str:
     return f"{path} has lost its {METRICS}, so its runs have scores but no curves; {cure}."
 
 
-def _run_folders(folders: Folders) -> Iterator[tuple[str | None, Path]]:
-    """Each run folder, with the name that its agent was given, if any."""
+def _sources(folders: Folders) -> Iterator[tuple[str | None, Path | Result]]:
+    """Each result and run folder, with the name that its agent was given, if any."""
     entries: Any = folders.items() if isinstance(folders, Mapping) else folders
-    entries = [entries] if isinstance(entries, str | os.PathLike) else list(entries)
+    entries = [entries] if isinstance(entries, str | os.PathLike | Result) else list(entries)
     if not entries:
         raise InputError("name at least one run folder")
     for entry in entries:
         name, places = entry if isinstance(entry, tuple) else (None, entry)
-        for place in [places] if isinstance(places, str | os.PathLike) else places:
+        for place in [places] if isinstance(places, str | os.PathLike | Result) else places:
+            if isinstance(place, Result):
+                yield name, place
+                continue
             path = user_path(place)
             paths = list(_search(path, set()))
             if not paths:

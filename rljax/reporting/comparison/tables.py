@@ -23,6 +23,15 @@ _LATEX = str.maketrans(
 
 def show(comparison: Comparison) -> None:
     """Prints each environment's scores, the overall ones, and the notes."""
+    tables, notes = contents(comparison)
+    for table in tables:
+        print_table(*table)
+    for note in notes:
+        print(note)
+
+
+def contents(comparison: Comparison) -> tuple[list[tuple[list[str], list[list[str]]]], list[str]]:
+    """The tables, each as its columns' names and its rows, and the notes."""
     rows = [
         [
             env,
@@ -33,14 +42,14 @@ def show(comparison: Comparison) -> None:
         ]
         for (agent, env), cell in comparison.cells.items()
     ]
-    print_table(["environment", "agent", "steps", *_STATUSES, "IQM return (95% interval)"], rows)
+    tables = [(["environment", "agent", "steps", *_STATUSES, "IQM return (95% interval)"], rows)]
+    scales = []
     if len(comparison.cells) > 1 and comparison.overall:
         rows = [[a, spell(x.iqm), spell(x.improvement)] for a, x in comparison.overall.items()]
-        print_table(["agent", "normalised IQM", f"P(beats {comparison.baseline})"], rows)
+        tables.append((["agent", "normalised IQM", f"P(beats {comparison.baseline})"], rows))
         for env, (low, high) in comparison.ranges.items():
-            print(f"On {env}, 0 is a return of {low:.4g}, and 1 of {high:.4g}.")
-    for note in comparison.notes:
-        print(note)
+            scales.append(f"On {env}, 0 is a return of {low:.4g}, and 1 of {high:.4g}.")
+    return tables, [*scales, *comparison.notes]
 
 
 def write(comparison: Comparison, folder: Path) -> None:
@@ -58,8 +67,8 @@ def write(comparison: Comparison, folder: Path) -> None:
         _, iqm, improvement = comparison.overall.get(agent, (None, *[[math.nan] * 3] * 2))
         names = {"agent": agent, "baseline": comparison.baseline}
         overall.append(names | _columns("iqm", iqm) | _columns("improvement", improvement))
-    contents: dict[str, Any] = {"scores.csv": scores, "overall.csv": overall}
-    for name, rows in contents.items():
+    written: dict[str, Any] = {"scores.csv": scores, "overall.csv": overall}
+    for name, rows in written.items():
         table = {column: np.array([row[column] for row in rows]) for column in rows[0]}
         files.write_bytes(folder / name, to_csv(table, header=True))
     files.write_bytes(folder / "scores.tex", _as_latex(comparison).encode())

@@ -13,8 +13,16 @@ from rljax.evaluation import Evaluation
 from rljax.running.sweep import pace
 from rljax.running.sweep.grid import Run, Variant
 from rljax.running.sweep.groups import Group, as_array
+from rljax.running.sweep.hosts import Host
 from rljax.running.sweep.layout import Layout
-from rljax.running.sweep.programs import Carry, Clock, Target, compile_programs, suitable_device
+from rljax.running.sweep.programs import (
+    Carry,
+    Clock,
+    Target,
+    compile_abandon,
+    compile_programs,
+    suitable_device,
+)
 from rljax.settings import INT32_MAX
 from rljax.types import PyTree
 
@@ -23,6 +31,7 @@ class Block:
     """Runs of one group on one device. Whatever it returns leads with an axis over its runs."""
 
     carry: Carry
+    host: Host | None = None
     _evaluating: tuple[Evaluation, jax.Array, int] | None = None  # With the steps played so far.
 
     def __init__(
@@ -34,7 +43,8 @@ class Block:
         self._width = width
         self._padded = [*runs, *[runs[-1]] * (width - len(runs))]
         swept = tuple(differs and width > 1 for differs in group.swept)
-        self._programs = compile_programs(Target(group.signature, width, swept, device))
+        self._target = Target(group.signature, width, swept, device)
+        self._programs = compile_programs(self._target)
 
         def place(differs: bool, *column: Any) -> jax.Array:
             if differs:
@@ -53,14 +63,29 @@ class Block:
         """The axes that `carry` has before one run's own."""
         return (self._width,) if self._width > 1 else ()
 
-    def start(self, total_steps: int) -> None:
-        """Initialises the runs."""
-        seeds = np.array([run.seed for run in self._padded], np.uint32).reshape(self.leading_shape)
-        self.carry = self._programs.start(self._problem, seeds, np.int32(total_steps))
+    def start(self, total_steps: int, params: Mapping[int, PyTree]) -> None:
+        """Initialises the runs, with any `params` that are given by their numbers."""
+        each = [(np.uint32(run.seed), params.get(run.number)) for run in self._padded]
+        runs = jax.tree.map(lambda *x: np.stack(x), *each) if self._width > 1 else each[0]
+        self.carry = self._programs.start(self._problem, runs, np.int32(total_steps))
+        self.host = Host.of(self.runs[0].variant, self._width, self.carry.state.episodes)
+
+    def restore(self, carry: Carry, host: dict[str, Any] | None, steps: int, total: int) -> None:
+        """Takes up a state that was saved after so many steps. The run now lasts for `total`."""
+        total_steps: Any = np.full(self.leading_shape, total, np.int32)
+        state = carry.state._replace(total_steps=total_steps)
+        if host is not None:
+            iterations = self.group.iterations(steps)
+            self.host = Host.restore(self.runs[0].variant, self._width, host, iterations)
+            episodes = state.episodes._replace(env_state=self.host.state(state.episodes.env_state))
+            state = state._replace(episodes=episodes)
+        self.carry = jax.device_put(carry._replace(state=state), self.device)
 
     def train(self, from_steps: int, to_steps: int) -> None:
         """Trains between two step counts, each rounded up to a whole iteration."""
         start, stop = self.group.iterations(from_steps), self.group.iterations(to_steps)
+        if self.host and self.host.session.is_displaced:
+            self._take_back(self.host, start)
         clock = Clock.between(start, stop, self.group.row_ends)
         self.carry = self._programs.train(self._problem, self.carry, clock)
         self.carry.state.iteration.block_until_ready()
@@ -96,6 +121,12 @@ class Block:
             (run.number, jax.tree.unflatten(structure, [x[i] for x in leaves]))
             for i, run in enumerate(self.runs)
         ]
+
+    def _take_back(self, host: Host, iteration: int) -> None:
+        """After an evaluation or a resume, restores the episodes or else starts them again."""
+        if (is_lost := host.replay(self.carry.state.episodes)).any():
+            abandon, run = compile_abandon(self._target), (self.carry.state, is_lost)
+            self.carry = self.carry._replace(state=abandon(self._problem, run, np.int32(iteration)))
 
     def _fetch(self, tree: PyTree) -> PyTree:
         def fetch(leaf: jax.Array) -> np.ndarray:

@@ -5,7 +5,7 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,16 @@ import numpy as np
 from rljax.envs.checker import check_types
 from rljax.envs.finite import FiniteEnvironment
 from rljax.errors import InputError, unknown
+from rljax.parts.views import seen_by
 from rljax.running.describe import describe, label
+from rljax.running.sweep import fitting
 from rljax.settings import Setting, at_step, cleaned, find_setting, settings_of
 from rljax.types import Actor, Environment
 
 MAX_RUNS = 100_000
 _ENV_PREFIX = "env."
+
+type Sweep = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,6 +59,7 @@ def find_swept(agent: Actor, env: Environment, name: str) -> tuple[bool, Setting
 class Grid:
     """A checked sweep. `runs` is ordered by variant, then by seed.
 
+    A `sweep` that maps names to values gives every combination, and a list gives its own entries.
     `presets` holds, for each variant, the agent's settings that come along with its swept values.
     It is empty if none do. None says that the agent is just as a user wrote it, so that any
     setting which differs from its default must have an effect.
@@ -65,7 +70,7 @@ class Grid:
         agent: Actor,
         env: Environment,
         seeds: Iterable[int],
-        sweep: Mapping[str, Iterable[Any]],
+        sweep: Sweep,
         presets: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         for value, kind, name in (agent, Actor, "Agent"), (env, Environment, "Environment"):
@@ -77,6 +82,9 @@ class Grid:
         self.agent, self.env = cleaned(agent), cleaned(env)
         if not type(env).__module__.startswith("rljax."):
             check_types(self.env)
+        self.is_listed = not isinstance(sweep, Mapping)
+        sweep = sweep if isinstance(sweep, Mapping) else self._as_columns(sweep)
+        self.agent = fitting.fitted(self.agent, self.env, swept=sweep.keys())
         self.seeds = [_check_seed(seed) for seed in _listed("seeds", seeds)]
         self._targets = {name: find_swept(agent, env, name) for name in sweep}
         self.axes = {
@@ -84,11 +92,12 @@ class Grid:
             for name, values in sweep.items()
         }
         _refuse_repeats("sweep", [f"{s.name}{' of env' * e}" for e, s in self._targets.values()])
-        for name, values in {"seeds": self.seeds, **self.axes}.items():
+        for name, values in {"seeds": self.seeds, **({} if self.is_listed else self.axes)}.items():
             _refuse_repeats(name, map(label, values))
-        _require_few(len(self.seeds) * math.prod(map(len, self.axes.values())))
+        _require_few(len(self.seeds) * count_points(self.axes.values(), self.is_listed))
 
-        points = list(itertools.product(*self.axes.values()))
+        points = list_points(self.axes.values(), self.is_listed)
+        _refuse_repeats("sweep", (", ".join(map(label, x)) for x in points if self.is_listed))
         self.presets = list(presets or ())
         if len(self.presets) not in (0, len(points)):
             raise InputError(
@@ -96,11 +105,36 @@ class Grid:
             )
         each = self.presets or [{}] * len(points)
         self.variants = list(map(self._variant, points, each, strict=True))
-        self.refuse_unused(setting.name for of_env, setting in self._targets.values() if not of_env)
+        if presets is None or not self.is_listed:
+            self.refuse_unused(self.swept_names)
         if presets is None:
             self.refuse_unused(self._changed_settings())
         pairs = itertools.product(self.variants, self.seeds)
         self.runs = [Run(number, seed, variant) for number, (variant, seed) in enumerate(pairs)]
+
+    @property
+    def swept_names(self) -> list[str]:
+        """The agent's settings that are swept."""
+        return [setting.name for of_env, setting in self._targets.values() if not of_env]
+
+    @property
+    def sweep(self) -> Sweep:
+        """The checked sweep, in the form in which it was given."""
+        return (
+            [variant.hyperparameters for variant in self.variants] if self.is_listed else self.axes
+        )
+
+    def _as_columns(self, entries: Any) -> dict[str, list[Any]]:
+        """An entry that leaves a setting out keeps the agent's or the environment's own."""
+        entries = _listed("sweep", entries)
+        if not all(isinstance(entry, Mapping) for entry in entries):
+            raise InputError("sweep must map names to lists of values, or be a list of dicts")
+        columns = {}
+        for name in dict.fromkeys(name for entry in entries for name in entry):
+            of_env, field = find_swept(self.agent, self.env, name)
+            usual = getattr(self.env if of_env else self.agent, field.name)
+            columns[name] = [entry.get(name, usual) for entry in entries]
+        return columns
 
     def refuse_unused(self, names: Iterable[str]) -> None:
         """Refuses any of the agent's settings, by name, that no variant would use."""
@@ -122,8 +156,26 @@ class Grid:
             changes[of_env][setting.name] = value
         agent = self.agent.replace(**changes[0]) if changes[0] else self.agent
         env = self.env.replace(**changes[1]) if changes[1] else self.env
-        at_step(agent, np.int32(0)).check(env)
+        fitting.require_size(agent, env)
+        at_step(agent, np.int32(0)).check(seen_by(agent, env))
         return Variant(dict(zip(self.axes, point, strict=True)), agent, env)
+
+
+def count_points(axes: Collection[Collection[Any]], is_listed: bool) -> int:
+    """How many variants some swept values make."""
+    return min(map(len, axes), default=1) if is_listed else math.prod(map(len, axes))
+
+
+def list_points(axes: Collection[Iterable[Any]], is_listed: bool) -> list[tuple[Any, ...]]:
+    """Each variant's swept values."""
+    return list(zip(*axes, strict=True) if is_listed and axes else itertools.product(*axes))
+
+
+def as_sweep(axes: Mapping[str, Any], is_listed: bool) -> Sweep:
+    """Saved columns of swept values, in the form that `Grid` takes."""
+    if not is_listed:
+        return axes
+    return [dict(zip(axes, point, strict=True)) for point in list_points(axes.values(), True)]
 
 
 def _listed(name: str, values: Iterable[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Groups: the variants that differ only in traced values, and so share compiled programs."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,17 +57,30 @@ def as_array(leaf: Any) -> Any:
     return leaf
 
 
-def logging_steps(variants: Sequence[Variant], budget: Budget) -> np.ndarray:
-    """The evenly spaced steps at which every run logs, at least one rollout apart."""
+def logging_steps(
+    variants: Sequence[Variant], budget: Budget, earlier_steps: Sequence[int] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """The evenly spaced steps at which every run logs, and the rows that have an evaluation.
+
+    A run that was once planned for `earlier_steps` keeps the rows of those plans.
+    """
     stride = max(variant.agent.rollout_size for variant in variants)
     if budget.total_steps + stride > INT32_MAX:
         raise InputError(f"total_steps and one more rollout must stay within {INT32_MAX:,} steps")
-    count = max(1, min(budget.num_logs, budget.total_steps // stride))
-    return np.arange(1, count + 1, dtype=np.int64) * budget.total_steps // count
+    logged, evaluated = [], []
+    for last, total in itertools.pairwise([0, *earlier_steps, budget.total_steps]):
+        count = max(1, min(budget.num_logs, total // stride))
+        steps = np.arange(1, count + 1, dtype=np.int64) * total // count
+        evals = min(budget.num_evals, count)
+        with_evaluation = steps[np.arange(1, evals + 1) * count // evals - 1]
+        logged.append(steps[steps > last])
+        evaluated.append(with_evaluation[with_evaluation > last])
+    steps = np.concatenate(logged)
+    return steps, np.searchsorted(steps, np.concatenate(evaluated))
 
 
 def group_variants(
-    variants: Sequence[Variant], log_steps: np.ndarray, eval_episodes: int
+    variants: Sequence[Variant], log_steps: np.ndarray, budget: Budget, has_params: bool = False
 ) -> dict[Variant, Group]:
     """Finds each variant's group."""
 
@@ -77,11 +91,12 @@ def group_variants(
         )
 
     members: dict[Signature, list[Variant]] = {}
-    shared = len(log_steps), eval_episodes, tracing.new_revision(), debugging.mode()
+    revision = tracing.current() or tracing.new_revision()
+    shared = len(log_steps), budget.eval_episodes, budget.manner, has_params
     for variant in variants:
         leaves, structure = jax.tree.flatten((variant.agent, variant.env))
         specs = tuple(spec(array.shape, array.dtype) for array in map(as_array, leaves))
-        signature = Signature(structure, specs, *shared)
+        signature = Signature(structure, specs, *shared, revision, debugging.mode())
         members.setdefault(signature, []).append(variant)
     groups = [Group(signature, alike, log_steps) for signature, alike in members.items()]
     return {variant: group for group in groups for variant in group.variants}

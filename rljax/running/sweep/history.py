@@ -20,8 +20,10 @@ CAUSES = (
     "the agent's parameters became NaN or infinite",
     "a training episode's return was NaN or infinite",
     "an evaluation episode's return was NaN or infinite",
+    "the agent's action was NaN, infinite or forbidden",
 )
-_WEIGHTS, _TRAINING_RETURN, _EVALUATION_RETURN = 1, 2, 3
+_WEIGHTS, _TRAINING_RETURN, _EVALUATION_RETURN, _ACTION = 1, 2, 3, 4
+_MOST_INFO_COLUMNS = 200
 
 
 class History:
@@ -39,6 +41,7 @@ class History:
             name: np.zeros(shape, np.int64) if name in COUNTS else np.full(shape, np.nan, "f4")
             for name in names
         }
+        self._names = names  # Those from `info` follow them.
         self.rows = np.zeros(len(grid.runs), np.int64)  # How many are filled, for each run.
         self.diverged = np.zeros(len(grid.runs), bool)
         self.causes = np.zeros(len(grid.runs), np.int8)  # Of a diverged run: its place in `CAUSES`.
@@ -78,6 +81,25 @@ class History:
         scored = ~self.diverged[runs]
         self.columns["eval_return"][runs[scored], row] = scores[scored]
 
+    def record_info(self, run: int, row: int, numbers: Mapping[str, float]) -> None:
+        """Adds numbers from an environment's `info` to a row."""
+        for name, value in numbers.items():
+            name = f"info_{name}" if name in (*self._identity, *self._names) else name
+            if name in self.columns or len(self.columns) < len(self._names) + _MOST_INFO_COLUMNS:
+                self.column(name)[run, row] = value
+
+    def column(self, name: str) -> np.ndarray:
+        """A column, which is added if it is new. The order does not depend on when it was."""
+        if name not in self.columns:
+            self.columns[name] = np.full_like(self.columns["eval_return"], np.nan)
+            order = [*self._names, *sorted(self.columns.keys() - self._names)]
+            self.columns = {each: self.columns[each] for each in order}
+        return self.columns[name]
+
+    def blame_actions(self, runs: np.ndarray) -> None:
+        """Says of some diverged runs that a simulator could not take their actions."""
+        self.causes[runs[self.diverged[runs]]] = _ACTION
+
     def _end(self, runs: np.ndarray, causes: np.ndarray) -> None:
         self.causes[runs], self.diverged[runs] = causes, causes > 0
 
@@ -88,7 +110,7 @@ class History:
         for runs, columns, *ends in cluster.exchange(news):
             self.rows[runs], self.diverged[runs], self.causes[runs] = ends
             for name, values in columns.items():
-                self.columns[name][runs, rows] = values
+                self.column(name)[runs, rows] = values
 
     def last(self, name: str, run: int) -> Any:
         """A run's newest value in one column; zero before its first row."""

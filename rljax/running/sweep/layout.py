@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import jax
-import psutil
 
+from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.running import cluster
+from rljax.running.sweep.grid import Grid
 from rljax.running.sweep.groups import Group
 from rljax.running.sweep.options import Resources
 from rljax.system import ram
@@ -44,8 +45,19 @@ def plan(groups: Collection[Group], num_runs: int, resources: Resources) -> Layo
     fitting = max(1, int(min(budget, room) // run_bytes)) * memories
     wave_size = math.ceil(num_runs / math.ceil(num_runs / fitting))
     # On a CPU, vmap turns fast matrix products and slices into slow batched ones.
-    width = resources.vmap_width or (1 if on_cpu else math.ceil(wave_size / count))
+    is_hosted = isinstance(next(iter(groups)).variants[0].env, GymnasiumEnv)
+    width = resources.vmap_width or (1 if on_cpu or is_hosted else math.ceil(wave_size / count))
     return Layout(wave_size, width, resources.vmap_width is not None)
+
+
+def within_instances(planned: Layout, grid: Grid) -> Layout:
+    """Makes the waves smaller, if a simulator cannot serve that many runs at once."""
+    size = planned.wave_size
+    for variant in grid.variants:
+        if isinstance(variant.env, GymnasiumEnv):
+            most = variant.env.runs_at_once(len(grid.runs), variant.agent.num_envs)
+            size = min(size, most * jax.process_count())
+    return planned._replace(wave_size=min(cluster.exchange(size)))
 
 
 def _evaluation_bytes(group: Group) -> int:

@@ -4,12 +4,13 @@ import copy
 import dataclasses
 
 from rljax.errors import InputError
-from rljax.settings import NON_NEGATIVE, POSITIVE, setting
+from rljax.evaluation import Manner
+from rljax.settings import NON_NEGATIVE, POSITIVE, UNIT, setting
 
 
 @dataclasses.dataclass(frozen=True)
 class Budget:
-    """How long each run lasts, and how it is measured. A resumed run must keep these."""
+    """How long each run lasts, and how it is measured. Resuming may only lengthen it."""
 
     total_steps: int = setting(
         100_000, "Environment steps for each run, rounded up to a whole rollout.", POSITIVE
@@ -17,6 +18,17 @@ class Budget:
     eval_episodes: int = setting(32, "Episodes in each evaluation.", POSITIVE)
     num_evals: int = setting(10, "Evaluations in a run; the last is of the final policy.", POSITIVE)
     num_logs: int = setting(100, "Rows of metrics for each run, at most one a rollout.", POSITIVE)
+    eval_stochastic: bool = setting(False, "Evaluations draw actions from a stochastic policy.")
+    eval_epsilon: float = setting(0.0, "The chance of a random action in evaluations.", UNIT)
+    keep_best: bool = setting(False, "Also keeps the parameters that were evaluated highest.")
+    keep_every: int | None = setting(
+        None, "Also keeps the parameters every so many steps.", POSITIVE
+    )
+
+    @property
+    def manner(self) -> Manner:
+        """How evaluations act."""
+        return Manner(self.eval_stochastic, self.eval_epsilon)
 
     def with_room_to_evaluate(self, rollout_size: int) -> Budget:
         """This budget with a row of metrics for each evaluation, or an error if there is no room.
@@ -52,4 +64,8 @@ class Resources:
     )
     vmap_width: int | None = setting(
         None, "Runs that are vmapped together; by default 1 on a CPU, and all on a GPU.", POSITIVE
+    )
+    keep_state: bool | None = setting(
+        None,
+        "Saves a finished run's replay and optimizer, so that it can go on; by default if few.",
     )

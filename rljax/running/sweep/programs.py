@@ -13,7 +13,7 @@ from jax import Array
 from rljax import evaluation, keys, loop, trees
 from rljax._xla import compiler, fusing, tracing
 from rljax._xla.arrays import is_key, put, take
-from rljax.evaluation import Evaluation
+from rljax.evaluation import Evaluation, Manner
 from rljax.running.sweep import debugging
 from rljax.settings import INT32_MAX
 from rljax.system import ram, workers
@@ -50,9 +50,23 @@ class Clock(NamedTuple):
         return [self.between(*span, self.row_ends) for span in spans if stop - start > 1]
 
 
-def _start(problem: Problem, seed: Array, total_steps: Array, *, like: Carry) -> Carry:
+def _start(
+    problem: Problem, run: tuple[Array, PyTree], total_steps: Array, *, like: Carry
+) -> Carry:
+    seed, params = run
     state = loop.begin(*problem, seed, total_steps, is_key(like.state.seed))
+    if params is not None:
+        state = state._replace(agent=_with_params(state.agent, params))
     return Carry(state, *trees.zeros_like((like.pending, like.log)), jnp.int32(INT32_MAX))
+
+
+def _with_params(state: Any, params: PyTree) -> Any:
+    """Replaces a new state's parameters, and any target network that is the very same object."""
+
+    def is_drawn(node: Any) -> bool:
+        return node is state.params
+
+    return jax.tree.map(lambda node: params if is_drawn(node) else node, state, is_leaf=is_drawn)
 
 
 def _train(problem: Problem, carry: Carry, clock: Clock) -> Carry:
@@ -87,13 +101,21 @@ def _begin_evaluation(
 ) -> tuple[Evaluation, Array]:
     """The episodes, and whether the weights are finite. If they are not, nothing is played."""
     key = keys.make(state.seed, keys.Stream.EVALUATE, iteration)
-    begun = evaluation.begin(*problem, key, episodes)
+    begun = evaluation.begin(*problem, key, episodes, state.episodes)
     is_sound = trees.all_finite(problem[0].learned_parameters(state.agent))
     return begun._replace(done=begun.done | ~is_sound), is_sound
 
 
-def _evaluate(problem: Problem, run: tuple[PyTree, Evaluation], until: Array) -> Evaluation:
-    return evaluation.play(*problem, *run, until)
+def _evaluate(
+    problem: Problem, run: tuple[PyTree, Evaluation], until: Array, *, manner: Manner
+) -> Evaluation:
+    return evaluation.play(*problem, *run, until, manner)
+
+
+def _abandon(
+    problem: Problem, run: tuple[loop.LoopState, Array], iteration: Array
+) -> loop.LoopState:
+    return loop.abandon(*problem, run[0]._replace(iteration=iteration), run[1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,6 +126,8 @@ class Signature:
     leaves: tuple[jax.ShapeDtypeStruct, ...]
     num_logs: int
     eval_episodes: int
+    manner: Manner
+    has_initial_params: bool
     revision: int  # Of the code, which may have changed since the last sweep.
     debugging: str | None
 
@@ -183,7 +207,8 @@ def compile_programs(target: Target) -> Programs:
     signature, width, _, device = target
     carry = abstract_carry(signature)
     begin_one = functools.partial(_begin_evaluation, episodes=signature.eval_episodes)
-    others: Any = functools.partial(_start, like=carry), begin_one, _evaluate
+    evaluate = functools.partial(_evaluate, manner=signature.manner)
+    others: Any = functools.partial(_start, like=carry), begin_one, evaluate
     functions = Programs(target.batched(_train, is_long=True), *map(target.batched, others))
     if signature.debugging == "jax_disable_jit":
         return functions
@@ -193,7 +218,8 @@ def compile_programs(target: Target) -> Programs:
         count = _spec(jnp.int32)
         clock = Clock(_spec(jnp.int32, (3,)), _spec(jnp.int32, (signature.num_logs,)))
         yield target.prepare(functions.train, carry, clock, () if signature.debugging else 1)
-        yield target.prepare(functions.start, _spec(jnp.uint32), count)
+        given = carry.state.agent.params if signature.has_initial_params else None
+        yield target.prepare(functions.start, (_spec(jnp.uint32), given), count)
         yield target.prepare(functions.begin_evaluation, carry.state, count)
         begun, _ = jax.eval_shape(begin_one, signature.problem, carry.state, count)
         yield target.prepare(functions.evaluate, (carry.state.agent.params, begun), count)
@@ -210,6 +236,14 @@ def compile_programs(target: Target) -> Programs:
         halves = Clock.halves, None, None, None
         compiled = list(map(debugging.watching_for_nans, compiled, functions, halves, strict=True))
     return Programs(*compiled)
+
+
+@functools.lru_cache(maxsize=64)
+def compile_abandon(target: Target) -> Callable[..., loop.LoopState]:
+    """The program that starts lost episodes again. Most runs never need it."""
+    state = abstract_carry(target.signature).state
+    is_lost = _spec(jnp.bool, state.episodes.length.shape)
+    return target.prepare(target.batched(_abandon), (state, is_lost), _spec(jnp.int32), donate=1)()
 
 
 def _spec(dtype: Any, shape: tuple[int, ...] = (), sharding: Any = None) -> Any:

@@ -2,12 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from rljax import keys
 from rljax.errors import InputError
 from rljax.evaluation import act
 from rljax.running.describe import label
@@ -29,6 +32,8 @@ class RunResult:
     agent: Any = dataclasses.field(default=None, repr=False)
     env: Any = dataclasses.field(default=None, repr=False)
     cause: str | None = None  # What diverged, if the run did.
+    # Other parameters that were asked for: by their step, and as "best".
+    kept: dict[int | str, PyTree] = dataclasses.field(default_factory=dict, repr=False)
 
     @functools.cached_property
     def policy(self) -> Callable[..., Any]:
@@ -38,6 +43,36 @@ class RunResult:
         """
         params = jax.device_put(self.require_params())
         return jax.tree_util.Partial(act, self.agent, self.env, params)
+
+    def predict(
+        self, obs: Any, memory: PyTree = None, info: Mapping[str, Any] | None = None
+    ) -> tuple[Any, PyTree]:
+        """The action and the next memory at one observation, in the environment's own spaces.
+
+        It takes and gives NumPy values, as a loop of your own has them. `memory` is None when an
+        episode starts. `info` is needed if it holds an action mask.
+        """
+        decide, calls = self._predicting
+        action, memory = decide(next(calls), self.env.import_observation(obs, info), memory)
+        return self.env.export_action(action), memory
+
+    def at(self, which: int | str) -> RunResult:
+        """This run with the parameters that it kept at a step, or as `"best"`. It has no score.
+
+        The evaluation that chose the best was lucky as well as good, so evaluate them anew.
+        """
+        if which not in self.kept:
+            known = ", ".join(map(str, self.kept)) or "none; train with keep_best or keep_every"
+            raise InputError(f"no parameters were kept for {which!r}, but for: {known}")
+        return dataclasses.replace(self, params=self.kept[which], eval_return=None)
+
+    @functools.cached_property
+    def _predicting(self) -> tuple[Callable[..., Any], Iterator[int]]:
+        def decide(policy: Any, call: int, obs: PyTree, memory: PyTree) -> Any:
+            return policy(keys.make(jax.random.key(self.seed), keys.Stream.ACT, call), obs, memory)
+
+        policy = jax.device_put(jax.tree.map(jnp.asarray, self.policy))
+        return functools.partial(jax.jit(decide), policy), itertools.count()
 
     def require_params(self) -> PyTree:
         """The parameters, or an error that says why there are none."""
@@ -55,11 +90,24 @@ class Result:
     runs: list[RunResult]
     metrics: Columns = dataclasses.field(repr=False)  # The columns of metrics.csv.
     seconds: dict[str, float]  # "compile" and "train"
+    # What config.json holds, by which `compare` tells results apart.
+    describe: Callable[[], dict[str, Any]] = dataclasses.field(default=dict, repr=False)
 
     @property
     def eval_returns(self) -> np.ndarray:
         """Each run's `eval_return`, or NaN where it did not finish."""
         return np.array([run.eval_return for run in self.runs], float)
+
+    def plot(self) -> Any:
+        """The learning curves, as a Matplotlib figure that a notebook shows."""
+        from rljax.reporting import notebooks
+
+        return notebooks.plot(self)
+
+    def _repr_html_(self) -> str:
+        from rljax.reporting import notebooks
+
+        return notebooks.result_html(self)
 
     def by_variant(self) -> list[list[RunResult]]:
         """The runs, in one list for each combination of swept values."""
@@ -94,7 +142,8 @@ def variant_label(hyperparameters: dict[str, Any]) -> str:
     return ", ".join(f"{name}={label(value)}" for name, value in hyperparameters.items())
 
 
-class Report(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Report:
     """The news after one chunk of training."""
 
     steps: int  # Summed over all runs.
@@ -102,6 +151,20 @@ class Report(NamedTuple):
     num_runs: int
     train_seconds: float
     rows: Columns  # The rows of metrics that this chunk completed; maybe none.
+    _fetch: Callable[[], dict[int, PyTree]] = dataclasses.field(default=dict, repr=False)
+    _stop: Callable[[], None] = dataclasses.field(default=lambda: None, repr=False)
+
+    @functools.cached_property
+    def params(self) -> dict[int, PyTree]:
+        """The parameters of the runs that have just trained, by their numbers.
+
+        They are copied when they are first read, which must be within the callback.
+        """
+        return self._fetch()
+
+    def stop(self) -> None:
+        """Makes `train` save and return once the callback has. Its runs count as interrupted."""
+        self._stop()
 
     def records(self) -> Iterator[dict[str, Any]]:
         """Each of the rows as a dict of Python values, without its empty cells."""

@@ -5,47 +5,70 @@ import functools
 import itertools
 import operator
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from rljax._xla import callbacks
+from rljax.errors import InputError
 from rljax.running import cluster
 from rljax.running.sweep import debugging, layout, pace
 from rljax.running.sweep.block import Block, make_blocks
 from rljax.running.sweep.grid import Grid, Run
 from rljax.running.sweep.groups import Group, group_variants, logging_steps
 from rljax.running.sweep.history import CAUSES, Columns, History
+from rljax.running.sweep.hosts import Host, with_statistics
 from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result, RunResult
 from rljax.system import workers
 from rljax.types import PyTree
 
+_MOST_KEPT = 1000
+
 
 class Runner:
     """A sweep in progress. Building one checks it, and neither compiles nor trains."""
 
-    def __init__(self, grid: Grid, budget: Budget, resources: Resources) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        budget: Budget,
+        resources: Resources,
+        earlier_steps: Sequence[int] = (),
+        has_initial_params: bool = False,
+    ) -> None:
+        """`earlier_steps` are the lengths that the runs had before they were made longer."""
         self.seconds = {"compile": 0.0, "train": 0.0}
         self.grid, self.budget, self.resources = grid, budget, resources
-        self._log_steps = logging_steps(grid.variants, budget)
-        count = len(self._log_steps)
-        evals = min(budget.num_evals, count)
-        self._eval_rows = np.arange(1, evals + 1) * count // evals - 1
+        self.earlier_steps = list(earlier_steps)
+        self._log_steps, self._eval_rows = logging_steps(grid.variants, budget, earlier_steps)
         self._warm_ups = {getattr(variant.agent, "learning_starts", 0) for variant in grid.variants}
+        for variant in grid.variants:
+            budget.manner.check(variant.agent)
+        if budget.keep_every and budget.total_steps > _MOST_KEPT * budget.keep_every:
+            raise InputError(f"keep_every would keep more than {_MOST_KEPT:,} sets of parameters")
         with self._timing("compile"):
-            self.groups = group_variants(grid.variants, self._log_steps, budget.eval_episodes)
+            self.groups = group_variants(grid.variants, self._log_steps, budget, has_initial_params)
         distinct = dict.fromkeys(self.groups.values())
-        self.layout = layout.plan(distinct, len(grid.runs), resources)
+        self.fitting_memory = layout.plan(distinct, len(grid.runs), resources)
+        self.layout = layout.within_instances(self.fitting_memory, grid)
         metrics = dict.fromkeys(name for group in distinct for name in group.carry.log.metrics)
-        self.history = History(grid, count, metrics)
+        self.history = History(grid, len(self._log_steps), metrics)
 
         self.first_run = 0  # Runs before this one are over.
         self.steps = 0  # How far the current wave has come.
         self.blocks: list[Block] = []  # This process's share of it.
-        self.final_params: dict[int, PyTree] = {}
+        self.is_stopped = False  # Whether a callback has asked for that.
+        # By a run's number:
+        self.initial_params: dict[int, PyTree] = {}
+        self.last_params: dict[int, PyTree] = {}  # From when its wave last ended.
+        self.kept: dict[int, dict[int | str, PyTree]] = {}
+        self.statistics: dict[int, str] = {}  # Of a simulator's normalising wrappers.
+        # A run folder sets these, to save a wave that ends and to take one up again.
+        self.shelve: Callable[[], None] = lambda: None
+        self.unshelve: Callable[[], bool] = lambda: False
 
     @property
     def done(self) -> bool:
@@ -74,40 +97,86 @@ class Runner:
         """
         length = pace.FIRST_STEPS
         while not self.done:
-            if not self.steps:
+            if self.history.diverged[self.wave].all():
+                self._finish_wave()
+                continue
+            if not self.steps and not self.unshelve():
                 self.load_wave()
+                start = operator.methodcaller("start", self.budget.total_steps, self.initial_params)
                 with self._timing("train"):
-                    self._each(self.blocks, lambda block: block.start(self.budget.total_steps))
+                    self._each(self.blocks, start)
             # A row is recorded only with its evaluation, so one that a signal cut short is redone.
             first_row = int(self.history.rows[self.wave].max())
             eval_row = self._eval_rows[np.searchsorted(self._eval_rows, first_row)]
             length = pace.within_warm_up(length, self.steps, self._warm_ups)
-            start, stop = self.steps, min(self.steps + length, int(self._log_steps[eval_row]))
+            stop = min(self.steps + length, int(self._log_steps[eval_row]), self._next_kept())
+            before, is_kept = self.steps, stop == self._next_kept()
             rows = slice(first_row, int(np.searchsorted(self._log_steps, stop, "right")))
             blocks, aim = self._live_blocks(), pace.chunk_seconds(len(self.blocks))
             with self._timing("train"):  # Waiting for the slowest process is part of it.
                 started = time.perf_counter()
                 logs = self._train(blocks, stop, rows)
-                length = pace.next_length(length, stop - start, time.perf_counter() - started, aim)
+                length = pace.next_length(length, stop - before, time.perf_counter() - started, aim)
                 length = min(cluster.exchange(length))
             scores = (yield from self._evaluate(blocks, aim)) if rows.stop > eval_row else []
             self._record(logs, scores, rows)
-            table = self.history.table(self.wave, rows)
+            self._keep(is_kept, rows.stop - 1 if rows.stop > eval_row else None)
+            table, wave = self.history.table(self.wave, rows), self.wave
             if self.steps == self.budget.total_steps or self.history.diverged[self.wave].all():
                 self._finish_wave()
-            yield self.report(table)
-
-    def report(self, rows: Columns) -> Report:
-        """How far the whole sweep has come."""
-        total = self.budget.total_steps
-        steps = self.first_run * total + self.steps * len(self.grid.runs[self.wave])
-        count = len(self.grid.runs)
-        return Report(steps, count * total, count, self.seconds["train"], rows)
+            yield self._report(table, wave)
 
     def result(self) -> Result:
         """The outcome so far. A run that is not over counts as interrupted."""
-        runs = [self._run_result(run) for run in self.grid.runs]
+        params = self.last_params | self._gather_params()
+        statistics = self.statistics | self._gather_statistics()
+        runs = [self._run_result(run, params, statistics) for run in self.grid.runs]
         return Result(runs, self.history.table(), dict(self.seconds))
+
+    def rewind(self) -> None:
+        """Goes back to the first wave, for runs that have been made longer."""
+        if self.steps:
+            self._leave_wave()
+        self.first_run = 0
+
+    def own_statistics(self) -> dict[int, str]:
+        """Those of the runs that this process has under way."""
+        hosted = ((block.numbers.tolist(), block.host) for block in self.blocks if block.host)
+        pairs = (zip(numbers, host.statistics(), strict=False) for numbers, host in hosted)
+        return {number: text for number, text in itertools.chain(*pairs) if text}
+
+    def _report(self, rows: Columns, wave: slice) -> Report:
+        """How far the whole sweep has come."""
+        total, count, position = self.budget.total_steps, len(self.grid.runs), self._position
+        steps = self.first_run * total + self.steps * len(self.grid.runs[self.wave])
+
+        def fetch() -> dict[int, PyTree]:
+            if self._position != position:
+                raise InputError("a report's params must be read within the callback")
+            over = {n: self.last_params[n] for n in range(count)[wave] if n in self.last_params}
+            return over | dict(pair for block in self.blocks for pair in block.params())
+
+        stop = functools.partial(setattr, self, "is_stopped", True)
+        return Report(steps, count * total, count, self.seconds["train"], rows, fetch, stop)
+
+    @property
+    def _position(self) -> tuple[int, int]:
+        return self.first_run, self.steps
+
+    def _next_kept(self) -> int:
+        """The next step at which parameters are kept; past the end if there is none."""
+        period = self.budget.keep_every or self.budget.total_steps + 1
+        return (self.steps // period + 1) * period
+
+    def _keep(self, is_periodic: bool, evaluated_row: int | None) -> None:
+        """Keeps the periodic parameters, and those that an evaluation has found the best so far."""
+        wants_best = self.budget.keep_best and evaluated_row is not None
+        for number, params in (self._gather_params() if is_periodic or wants_best else {}).items():
+            kept, scores = self.kept.setdefault(number, {}), self.history.columns["eval_return"]
+            if is_periodic:
+                kept[self.steps] = params
+            if wants_best and scores[number, evaluated_row] == np.nanmax(scores[number]):
+                kept["best"] = params
 
     def _train(self, blocks: list[Block], stop: int, rows: slice) -> dict[Group, list[Any]]:
         """Trains up to `stop` steps. If that completes `rows`, it returns the blocks' logs."""
@@ -142,19 +211,46 @@ class Runner:
         if scores:
             runs, returns, is_sound = _concatenate(scores)
             self.history.record_scores(runs, rows.stop - 1, returns, is_sound)
+        for block in self.blocks:
+            if block.host:
+                self._record_host(block, block.host, rows, bool(scores))
         own = np.concatenate([np.arange(0), *(block.numbers for block in self.blocks)])
         self.history.share(own, rows)
 
-    def _finish_wave(self) -> None:
+    def _record_host(self, block: Block, host: Host, rows: slice, is_evaluated: bool) -> None:
+        numbers = [host.take_numbers(block.group.row_ends, rows)]
+        numbers += [host.evaluation_numbers(rows.stop - 1)] if is_evaluated else []
+        for (place, row), found in itertools.chain(*(each.items() for each in numbers)):
+            if place < len(block.runs):
+                self.history.record_info(block.runs[place].number, row, found)
+        self.history.blame_actions(block.numbers[[x for x in host.failed() if x < len(block.runs)]])
+
+    def _gather_params(self) -> dict[int, PyTree]:
+        """Those of every process's runs that are under way, and have not diverged."""
         pairs = (pair for block in self._live_blocks() for pair in block.params())
         own = [[number, jax.tree.leaves(params)] for number, params in pairs]
-        for number, leaves in itertools.chain(*cluster.exchange(own)):
-            if not self.history.diverged[number]:
-                structure = jax.tree.structure(self.params_shapes(number))
-                self.final_params[number] = jax.tree.unflatten(structure, leaves)
-        self.first_run = min(self.wave.stop, len(self.grid.runs))
+        return {
+            number: jax.tree.unflatten(jax.tree.structure(self.params_shapes(number)), leaves)
+            for number, leaves in itertools.chain(*cluster.exchange(own))
+            if not self.history.diverged[number]
+        }
+
+    def _gather_statistics(self) -> dict[int, str]:
+        return dict(
+            itertools.chain(*cluster.exchange(list(map(list, self.own_statistics().items()))))
+        )
+
+    def _leave_wave(self) -> None:
+        self.last_params |= self._gather_params()
+        self.statistics |= self._gather_statistics()
+        if not self.history.diverged[self.wave].all():
+            self.shelve()
         self.steps, self.blocks = 0, []
         self.grid.env.close()
+
+    def _finish_wave(self) -> None:
+        self._leave_wave()
+        self.first_run = min(self.wave.stop, len(self.grid.runs))
 
     def _live_blocks(self) -> list[Block]:
         return [block for block in self.blocks if not self.history.diverged[block.numbers].all()]
@@ -167,10 +263,12 @@ class Runner:
                 return list(map(work, blocks))
             return workers.run((functools.partial(work, block) for block in blocks), threads)
 
-    def _run_result(self, run: Run) -> RunResult:
-        number, variant = run.number, run.variant
-        finished = number in self.final_params
-        unfinished: Any = "diverged" if self.history.diverged[number] else "interrupted"
+    def _run_result(
+        self, run: Run, params: dict[int, PyTree], statistics: dict[int, str]
+    ) -> RunResult:
+        number, variant, has_diverged = run.number, run.variant, self.history.diverged[run.number]
+        finished = number < self.first_run and not has_diverged
+        unfinished: Any = "diverged" if has_diverged else "interrupted"
         return RunResult(
             seed=run.seed,
             hyperparameters=variant.hyperparameters,
@@ -178,10 +276,11 @@ class Runner:
             steps=self.history.last("step", number),
             updates=self.history.last("updates", number),
             eval_return=self.history.last("eval_return", number) if finished else None,
-            params=self.final_params.get(number),
+            params=None if has_diverged else params.get(number),
             agent=variant.agent,
-            env=variant.env,
+            env=with_statistics(variant.env, statistics.get(number)),
             cause=CAUSES[self.history.causes[number]],
+            kept=self.kept.get(number, {}),
         )
 
     @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """A runner's whole state as named arrays, and back."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,44 +19,76 @@ from rljax.system import files
 from rljax.types import PyTree
 
 type Arrays = Mapping[str, Any]  # NumPy's, or `files.LargeArray`s.
+type Reader = Callable[[Callable[[str], bool]], Arrays]  # Takes a test of the arrays' names.
 
 STATUS_ARRAYS = frozenset({"position", "diverged"})  # All that `read_statuses` needs.
+_HAS_ROWS = re.compile(r"metrics/|blocks/\d+/log/")  # A longer run has more of those.
 
 
 def capture_progress(runner: Runner) -> dict[str, Any]:
-    """What every process knows: the position, the metrics, and the finished runs' parameters."""
-    return _named({**_bookkeeping(runner), "params": runner.final_params})
+    """What every process knows: the position, the metrics, and the parameters that are kept."""
+    kept = {n: {str(label): x for label, x in own.items()} for n, own in runner.kept.items()}
+    statistics = {number: _as_bytes(text) for number, text in runner.statistics.items()}
+    each = {"params": runner.last_params, "kept": kept, "statistics": statistics}
+    # A wave that was made longer has newer parameters than those with which it once ended.
+    under_way = range(len(runner.grid.runs))[runner.wave] if runner.steps else ()
+    for name in "params", "statistics":
+        each[name] = {number: x for number, x in each[name].items() if number not in under_way}
+    return named(_bookkeeping(runner) | each)
 
 
 def capture_blocks(runner: Runner) -> dict[str, Any]:
     """The runs that this process has under way. Their whole states are not copied."""
     blocks = {block.index: block.carry for block in runner.blocks}
     params = dict(pair for block in runner.blocks for pair in block.params())
-    return _named({"blocks": blocks, "params": params})
+    statistics = {number: _as_bytes(text) for number, text in runner.own_statistics().items()}
+    hosts = {
+        f"blocks/{block.index}/host": _as_bytes(
+            json.dumps(block.host.session.capture(), default=np.ndarray.tolist)
+        )
+        for block in runner.blocks
+        if block.host
+    }
+    return named({"blocks": blocks, "params": params, "statistics": statistics}) | hosts
 
 
-def restore(runner: Runner, read: Callable[[Callable[[str], bool]], Arrays]) -> None:
-    """Puts a new runner where a captured one was. `read` takes a test of the arrays' names."""
-    arrays = read(lambda name: not is_about_blocks(name))
+def restore(runner: Runner, read: Reader) -> bool:
+    """Puts a new runner where a captured one was. Says whether the runs are now longer."""
+    arrays, history = read(lambda name: not is_about_blocks(name)), runner.history
+    for name in (name.removeprefix("metrics/") for name in arrays if name.startswith("metrics/")):
+        history.column(name)
     saved = {name: _read(arrays, name, like) for name, like in _bookkeeping(runner).items()}
-    history = runner.history
     history.columns.update(saved["metrics"])  # In place, since JAX sorts a dict's keys.
     history.rows, history.diverged = saved["rows"], saved["diverged"]
     history.causes = saved["causes"]
     runner.first_run, runner.steps, *layout = saved["position"].tolist()
     runner.layout = _kept_layout(runner, Layout(*layout))
     runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
+    runner.last_params = read_params(arrays, len(runner.grid.runs), runner.params_shapes)
+    runner.kept, runner.statistics = (
+        read_kept(arrays, runner.params_shapes),
+        read_statistics(arrays),
+    )
     for number in np.flatnonzero(~history.diverged[: runner.first_run]).tolist():
-        like = runner.params_shapes(number)
-        runner.final_params[number] = _read(arrays, f"params/{number}", like)
+        if number not in runner.last_params:
+            raise InputError(f"the checkpoint does not fit this agent: params/{number} is missing")
     if runner.steps:
-        runner.load_wave()
-        own = {f"blocks/{block.index}" for block in runner.blocks}
-        arrays = read(lambda name: "/".join(name.split("/")[:2]) in own)
+        restore_blocks(runner, read)
+    return arrays["metrics/step"].shape != history.columns["step"].shape
+
+
+def restore_blocks(runner: Runner, read: Reader) -> None:
+    """Gives the current wave the state that it had after `runner.steps`."""
+    runner.load_wave()
+    own = {f"blocks/{block.index}" for block in runner.blocks}
+    arrays = read(lambda name: "/".join(name.split("/")[:2]) in own)
     for block in runner.blocks:
+        prefix = f"blocks/{block.index}"
         with jax.default_device(block.device):
-            carry = _read(arrays, f"blocks/{block.index}", block.group.carry, block.leading_shape)
-        block.carry = jax.device_put(carry, block.device)
+            carry = _read(arrays, prefix, block.group.carry, block.leading_shape)
+        text = arrays.get(f"{prefix}/host")
+        host = migrations.host(arrays, prefix) if text is None else json.loads(bytes(text))
+        block.restore(carry, host, runner.steps, runner.budget.total_steps)
 
 
 def is_about_blocks(name: str) -> bool:
@@ -63,15 +97,33 @@ def is_about_blocks(name: str) -> bool:
 
 
 def is_about_params(name: str) -> bool:
-    """Whether `read_params` needs the array of this name."""
-    return name.startswith("params/")
+    """Whether `read_params`, `read_kept` or `read_statistics` needs the array of this name."""
+    return name.startswith(("params/", "kept/", "statistics/"))
 
 
 def read_params(arrays: Arrays, count: int, shapes: Callable[[int], PyTree]) -> dict[int, PyTree]:
     """The newest parameters of those of `count` runs that have any, given each one's `shapes`."""
-    saved = {name.split("/")[1] for name in arrays if is_about_params(name)}
+    saved = {name.split("/")[1] for name in arrays if name.startswith("params/")}
     numbers = (number for number in range(count) if str(number) in saved)
     return {number: _read(arrays, f"params/{number}", shapes(number)) for number in numbers}
+
+
+def read_kept(
+    arrays: Arrays, shapes: Callable[[int], PyTree]
+) -> dict[int, dict[int | str, PyTree]]:
+    """Each run's best and periodic parameters."""
+    found = {tuple(name.split("/")[1:3]) for name in arrays if name.startswith("kept/")}
+    kept: dict[int, dict[int | str, PyTree]] = {}
+    for number, label in sorted(found, key=lambda pair: pair[1].rjust(20)):
+        params = _read(arrays, f"kept/{number}/{label}", shapes(int(number)))
+        kept.setdefault(int(number), {})[int(label) if label.isdigit() else label] = params
+    return kept
+
+
+def read_statistics(arrays: Arrays) -> dict[int, str]:
+    """Those of each run's normalising wrappers."""
+    names = (name for name in arrays if name.startswith("statistics/"))
+    return {int(name.partition("/")[2]): bytes(arrays[name]).decode() for name in names}
 
 
 def read_statuses(arrays: Arrays) -> dict[int, str]:
@@ -83,7 +135,7 @@ def read_statuses(arrays: Arrays) -> dict[int, str]:
 
 def _kept_layout(runner: Runner, saved: Layout) -> Layout:
     """A checkpoint holds whole blocks of a whole wave, so neither can change."""
-    asked, planned = runner.resources, runner.layout
+    asked, planned = runner.resources, runner.fitting_memory
     if asked.vmap_width not in (None, saved.block_width):
         raise InputError(f"cannot resume with another vmap_width than {saved.block_width}")
     share, limit = (1, "max_memory_gb") if asked.max_memory_gb else (SHARE_FOR_STATES, "memory")
@@ -103,7 +155,13 @@ def _bookkeeping(runner: Runner) -> dict[str, PyTree]:
     }
 
 
-def _named(tree: PyTree) -> dict[str, Any]:
+def _as_bytes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def named(tree: PyTree) -> dict[str, Any]:
+    """A pytree's arrays, by their paths."""
+
     def unpacked(node: Any) -> Any:
         return node.replace(vector=np.array(node.vector)).unpack() if is_packed(node) else node
 
@@ -138,6 +196,10 @@ def _read_array(arrays: Arrays, name: str, like: Any, leading: tuple[int, ...]) 
     raw = jax.eval_shape(as_numbers, like) if is_key(like) else like
     shape, saved = leading + raw.shape, migrations.saved_name(name, arrays)
     array = arrays[saved] if saved else migrations.added_array(name, shape, raw.dtype)
+    if isinstance(array, np.ndarray) and _HAS_ROWS.match(name) and array.shape[-1:] < shape[-1:]:
+        blank = np.nan if name.startswith("metrics/") and array.dtype.kind == "f" else 0
+        more = [(0, 0)] * (array.ndim - 1) + [(0, shape[-1] - array.shape[-1])]
+        array = np.pad(array, more, constant_values=blank)
     if array is None or (array.shape, array.itemsize) != (shape, raw.dtype.itemsize):
         raise InputError(f"the checkpoint does not fit this agent: {name} is missing or differs")
     # NumPy's format saves bfloat16 as plain bytes, hence the views.
