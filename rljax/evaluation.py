@@ -123,8 +123,8 @@ def play(
         act_keys, env_keys = jax.random.split(key, (2, width))
         playing, transition = trees.map_rows(take_step, act_keys, env_keys, now.playing)
         is_playing = ~now.done & jnp.pad(now.done[:-width], (width, 0), constant_values=True)
-        returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, [episodes]), now.returns)
-        has_ended = is_playing & jnp.resize(transition.done, [episodes])
+        returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, (episodes,)), now.returns)
+        has_ended = is_playing & jnp.resize(transition.done, (episodes,))
         if width < episodes:
             has_next = jnp.pad(has_ended[:-width], (0, -episodes % width)).reshape(-1, width).any(0)
             reset_keys = jax.random.split(jax.random.fold_in(key, 0), width)

@@ -93,6 +93,11 @@ class Environment(Configurable):
         """Whether observations are `Masked`, since the mask cannot be worked out from them."""
         return False
 
+    @property
+    def normalizes_itself(self) -> bool:
+        """Whether it has a running normaliser. With a second, observations would drift."""
+        return False
+
     def reset_if(self, is_due: jax.Array, key: jax.Array, state: PyTree) -> tuple[PyTree, PyTree]:
         """Like `reset` if `is_due`. Otherwise `state` is kept, and the observation is of no use."""
         fresh, obs = self.reset(key)

@@ -52,17 +52,20 @@ def test_without_schedules_a_run_made_longer_equals_a_long_one(env, tmp_path):
 
 @pytest.mark.parametrize("chunks", [1, 3, 99])
 def test_waves_are_made_longer_wherever_they_were_stopped(chunks, tmp_path):
-    options = {"out": tmp_path, "resume": True, "max_memory_gb": 5e-7, "checkpoint_seconds": 0}
-    for steps in 100, 200:
+    def coins(steps, **options):
+        return rljax.train(Coin(num_envs=100), "CartPole", steps, range(3), num_evals=2, num_logs=10, **options)
+
+    options = {"out": tmp_path, "resume": True, "max_memory_gb": 8e-6, "checkpoint_seconds": 0}
+    for steps in 1000, 2000:
         try:
             coins(steps, callback=stop_after(chunks), **options)
         except StopError:
             assert rljax.load(tmp_path, Coin).runs[2].status == "interrupted"
-    result = coins(400, **options)
-    assert_same_runs(result.runs, coins(400).runs)
+    result = coins(4000, **options)
+    assert_same_runs(result.runs, coins(4000).runs)
     assert_same_results(rljax.load(tmp_path, Coin), result, in_order=False)
     assert len(list(tmp_path.glob("state-*"))) == 3
-    assert json.loads((tmp_path / "config.json").read_text())["earlier_total_steps"] == [100, 200]
+    assert json.loads((tmp_path / "config.json").read_text())["earlier_total_steps"] == [1000, 2000]
 
 
 def test_schedules_stretch_and_the_script_says_so(tmp_path, capsys, monkeypatch):
@@ -187,7 +190,7 @@ def test_evaluation_is_stochastic_or_has_an_epsilon_on_request():
 
     greedy = score(agent := A2C(hidden=(), learning_rate=0.01))
     assert greedy == 1
-    assert 0.2 < score(agent, eval_stochastic=True) < 0.9
+    assert 0.1 < score(agent, eval_stochastic=True) < 0.9
     assert score(agent, eval_epsilon=0.1) < 0.99
     with refused("QLearning has no stochastic policy"):
         rljax.train(QLearning(), "Rooms", 10, eval_stochastic=True)

@@ -19,9 +19,8 @@ def faithful_copy(env: Any, may_rebuild: bool) -> Any:
         if hasattr(core, "_ezpickle_args"):
             twin = memo[id(core)] = copy.copy(core) if may_rebuild else object.__new__(type(core))
             for name, value in vars(core).items():
-                attempt = dict(memo)
                 try:
-                    vars(twin)[name], memo = copy.deepcopy(value, attempt), attempt
+                    vars(twin)[name] = copy.deepcopy(value, memo)
                 except TypeError:
                     if not may_rebuild:
                         raise

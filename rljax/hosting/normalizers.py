@@ -1,5 +1,6 @@
 """The statistics of Gymnasium's normalising wrappers, without which a policy's inputs are wrong."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -34,3 +35,24 @@ def write(bank: Bank, slots: list[int], statistics: Statistics, is_frozen: bool 
             moments.mean, moments.var = np.array(mean, dtype), np.array(variance, dtype)
             moments.count = _FROZEN_COUNT if is_frozen else count
         bank.set(slots, each, name)
+
+
+def pool(bank: Bank, slots: list[int], run_size: int) -> bool:
+    """Gives each run's environments the same statistics. Says whether there are any.
+
+    Otherwise one observation would mean something else in each, and no policy could suit them all.
+    """
+    each, pooled = read(bank, slots), list[dict[str, Any]]()
+    for run in itertools.batched(each, run_size, strict=True):
+        shared = {}
+        for name in run[0]:
+            means, variances, counts = (np.array([own[name][i] for own in run]) for i in range(3))
+            mean = np.average(means, 0, counts)
+            shared[name] = (
+                mean,
+                np.average(variances + (means - mean) ** 2, 0, counts),
+                counts.mean(),
+            )
+        pooled += [shared] * run_size
+    write(bank, slots, pooled)
+    return any(each)

@@ -11,6 +11,8 @@ from rljax.hosting import normalizers
 from rljax.hosting.banks import MASK, Bank, numbers_in
 from rljax.hosting.rules import Arrays, Rules
 
+_POOLING_PERIOD = 8
+
 
 class End(NamedTuple):
     """The numbers in `info` at the end of one episode."""
@@ -29,6 +31,7 @@ class Session:
         self.is_over = [True] * size
         self.failed: set[int] = set()  # Slots that were given an action which is no action.
         self.ticks = 0  # How often it has stepped.
+        self.run_size = 0  # The slots that pool their normalisers' statistics, if there are any.
         self.ends: list[End] | None = None  # Kept only if it is made a list.
         self.evaluation: Session | None = None
         self.statistics: normalizers.Statistics = []  # To start from, or to go back to.
@@ -72,6 +75,8 @@ class Session:
         A slot that has failed ends each episode at once, with a reward of NaN.
         """
         self.ticks += 1
+        if self.run_size > 1 and self.ticks % _POOLING_PERIOD == 0 and not self.is_frozen:
+            self.run_size *= normalizers.pool(self.bank, self.slots, self.run_size)
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
             is_sound = np.isfinite(actions.reshape(len(slots), -1)).all(1)
             self.failed.update(np.array(slots)[~is_sound].tolist())

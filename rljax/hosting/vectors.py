@@ -92,6 +92,7 @@ class Vector:
         self._env: Any = None
         self._masks: list[Any] = [None] * size
         self._is_over = np.zeros(size, bool)
+        self._ages = np.zeros(size, int)  # Of the episodes, if frames are padded.
         self._is_abandoned = False
         self._fresh: dict[int, list[Any]] = {}  # Episodes that have begun, and had no step yet.
 
@@ -122,6 +123,11 @@ class Vector:
         obs, reward, terminated, truncated, info = self._env.step(actions)
         self._is_over, self._fresh = np.logical_or(terminated, truncated), {}
         parts = [part(obs) for part in self._reader.parts]
+        if self._pads_frames:
+            self._ages += 1
+            for slot in np.flatnonzero(self._ages < len(parts[0][0])):
+                first = -1 - self._ages[slot]
+                parts[0][slot, :first] = parts[0][slot, first]
         masks = self._masks = self._read_masks(obs, info) if self._reader.masks else self._masks
         if self._mode == "SameStep" and self._is_over.any():
             ended = np.flatnonzero(self._is_over).tolist()
@@ -198,7 +204,7 @@ class Vector:
             if self._pads_frames:
                 first[0][:] = first[0][-1]
             self._fresh[slot], self._masks[slot] = first, masks and masks[row]
-        self._is_over[slots] = False
+        self._is_over[slots], self._ages[slots] = False, 0
 
     def _read_masks(self, obs: Any, info: Mapping[str, Any]) -> list[Any]:
         if self._reader.masks == "observation":

@@ -53,7 +53,7 @@ def observation_statistics(agent: InputSettings, env: Environment) -> dict[str, 
 
     leaves = jax.tree.leaves(env.observation_space)
     each = [Moments.empty(leaf.shape) if is_normalized(leaf) else None for leaf in leaves]
-    return {"observations": _entry(each)} if any(each) else {}
+    return {"observations": _entry(each)} if any(each) and not env.normalizes_itself else {}
 
 
 def reward_statistics(agent: ValueUnitSettings) -> dict[str, Any]:

@@ -71,6 +71,11 @@ class View(Environment):
         mask = jax.eval_shape(lambda: self.env.action_mask(blank()))
         return self.env.carries_mask or mask is not None
 
+    @property
+    def normalizes_itself(self) -> bool:
+        """As in `env`."""
+        return self.env.normalizes_itself
+
     def observe(self, obs: PyTree) -> PyTree:
         """From an observation of `env` to this view's."""
         mask, obs, actions = self.env.action_mask(obs), spaces.visible(obs), self.env.action_space

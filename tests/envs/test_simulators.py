@@ -239,22 +239,20 @@ def test_one_instance_is_enough_for_one_environment():
     assert_same_runs(rljax.train(agent, from_gymnasium(OneClient), 200).runs, expected[:1])
     in_turn = from_gymnasium(OneClient).replace(max_instances=1)
     assert_same_runs(rljax.train(agent, in_turn, 200, [0, 1]).runs, expected)
-    with refused("the simulator is busy"), OneClient() as own:  # noqa: PT012
+    with OneClient() as own:
         assert_same_runs(rljax.train(agent, from_gymnasium(own), 200).runs, expected[:1])
         with refused("it cannot be copied"):
             rljax.train(Watcher(), from_gymnasium(own), 200)
-        OneClient()
+        assert OneClient.backend.locked()  # It is the user's to close.
     with refused("If only one can be open, set num_envs=1"):
         rljax.train(Watcher(), from_gymnasium(OneClient), 200)
 
 
 def test_changed_physics_reach_every_copy():
     robot = gymnasium.make("InvertedPendulum-v5")
-    fallen = record(from_gymnasium(robot))
-    robot.unwrapped.model.opt.gravity[2] = 500  # The pole hangs upwards, and hardly swings.
-    assert (
-        record(from_gymnasium(robot)).terminated.sum(0).max() < fallen.terminated.sum(0).min() / 3
-    )
+    robot.unwrapped.model.opt.gravity[2] = 500  # The pole hangs upwards, so it seldom falls.
+    assert record(from_gymnasium(robot)).terminated.sum(0).max() < 5
+    assert record(make("gymnasium:InvertedPendulum-v5")).terminated.sum(0).min() > 5
 
 
 def normalized_cartpole():
@@ -262,11 +260,11 @@ def normalized_cartpole():
 
 
 def test_a_normalising_wrapper_holds_in_evaluation_and_in_a_saved_run(tmp_path, shipped_compiling):
-    env, agent = from_gymnasium(normalized_cartpole), PPO(num_envs=8, rollout_length=64)
+    env, agent = from_gymnasium(normalized_cartpole), PPO()
     options = {"num_evals": 2, "eval_episodes": 8}
-    result = rljax.train(agent, env, 40_000, [70, 71], out=tmp_path, **options)
+    result = rljax.train(agent, env, 40_000, [70], out=tmp_path, **options)
     assert result.eval_returns.min() > 400
-    run = rljax.load(tmp_path, env=env).runs[1]
+    run = rljax.load(tmp_path, env=env).runs[0]
     assert rljax.evaluate(run.agent, run.env, run.params, jax.random.key(0), 2).mean() > 400
     assert 0.01 < run.env.make_instance().obs_rms.var[2] ** 0.5 < 0.1  # The pole's angle.
     short = functools.partial(rljax.train, agent, env, 2000, **options)

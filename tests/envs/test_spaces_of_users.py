@@ -185,10 +185,10 @@ def test_a_factorised_policy_is_the_product_of_its_softmaxes():
 class Signs(rljax.envs.TimedEnvironment):
     """The right action is whether a picture and a vector agree, so neither alone tells."""
 
-    observation_space = {
+    observation_space = {  # noqa: RUF012
         "image": Box(0, 255, (4, 4, 1), np.uint8),
         "more": (Box(-9, 9, (1,)), Discrete(3)),
-    }  # noqa: RUF012
+    }
     action_space = Discrete(2)
 
     def start(self, key):
@@ -211,7 +211,7 @@ class SteeredSigns(Signs):
     [
         (agents.DQN(**SMALL), Signs()),
         (agents.PPO(hidden=(16,), rollout_length=4, recurrent=True, recurrent_size=8), Signs()),
-        (agents.SAC(**REPLAY, num_envs=4, updates_per_step=0.25), SteeredSigns()),
+        (agents.SAC(**REPLAY | {"hidden": (32,)}, num_envs=4, updates_per_step=0.25), SteeredSigns()),
     ],
     ids=["DQN", "PPO", "SAC"],
 )
@@ -266,7 +266,12 @@ def test_predict_speaks_a_tables_own_numbers():
     class Offset(gymnasium.Env):
         observation_space, action_space = spaces.Discrete(1, start=4), spaces.Discrete(3, start=-1)
         P = {4: {a: [(1.0, 4, float(a == -1), True)] for a in (-1, 0, 1)}}  # noqa: RUF012
-        initial_state_distrib = (1,)
+
+        def reset(self, seed=None, options=None):
+            return 4, {}
+
+        def step(self, action):
+            return 4, float(action == -1), True, False, {}
 
     assert rljax.train(agents.QLearning(), from_gymnasium(Offset), 200).runs[0].predict(4)[0] == -1
 

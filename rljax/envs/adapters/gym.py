@@ -109,6 +109,7 @@ def _adapt(
                 return gym_table.from_table(sample, max_steps, recipe(name, options))
             simulator = Simulator(name, *spaces, masks, functools.partial(without_time_limit, make))
             simulator.is_frame_stack = is_atari
+            simulator.has_normalizer = sample.has_wrapper_attr("obs_rms")
             simulator.original = without_time_limit(lambda: source) if sample is source else None
     simulator.has_limit = max_steps is not None
     for key in gym_spaces.observations(simulator.observation_space).left_out:

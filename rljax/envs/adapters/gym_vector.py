@@ -37,7 +37,7 @@ def simulator(
 
     is_envpool = hasattr(core, "async_reset")
     has_method = hasattr(core, "action_masks") or vectors.ask_if(sample, "action_masks")
-    info = call_user(name, sample.reset)[1]
+    info = call_user(name, sample.reset, **{} if is_envpool else {"seed": 0})[1]
     reader = Reader(name, takes, mask_source(*spaces, info, has_method), spaces[1])
     cause = None if is_envpool else call_user(name, vectors.why_not_alone, sample, reader)
     _require_usable(name, vectors.mode_of(sample), cause, reader)
@@ -59,6 +59,7 @@ def simulator(
     made.is_frame_stack = (
         is_game and not is_original and len(spaces[0].shape) == 3 and spaces[0].shape[0] == 4
     )
+    made.has_normalizer = vectors.ask_if(sample, "obs_rms")
     if is_envpool:
         return made, core.config["max_episode_steps"]
     limits = vectors.ask(sample, "_max_episode_steps") or [atari.MAX_STEPS if is_game else None]

@@ -81,6 +81,11 @@ class GymnasiumEnv(Environment):
         """Whether the environment gives masks."""
         return self._translation.reader.masks is not None
 
+    @property
+    def normalizes_itself(self) -> bool:
+        """Whether it has `NormalizeObservation`. Runs of format 1, which reseed, had both."""
+        return self.simulator.has_normalizer and not self.reseed
+
     def reset(self, key: Array) -> tuple[HostedState, PyTree]:
         """Opens an instance, and seeds it from `key`. A vmapped batch of them is one session."""
         return self._begin(self._open, key, jnp.zeros(3, jnp.int32), True)

@@ -37,6 +37,7 @@ class Simulator:
     original: Any = None  # The user's own instance, which serves if no other is needed.
     is_stock: bool = False  # Whether it is known to carry nothing from one episode to the next.
     is_frame_stack: bool = False
+    has_normalizer: bool = False
     has_limit: bool = True  # Whether it states a time limit.
     num_runs: int = 1  # That train at once.
 

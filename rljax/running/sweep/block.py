@@ -126,7 +126,9 @@ class Block:
         """After an evaluation or a resume, restores the episodes or else starts them again."""
         if (is_lost := host.replay(self.carry.state.episodes)).any():
             abandon, run = compile_abandon(self._target), (self.carry.state, is_lost)
-            self.carry = self.carry._replace(state=abandon(self._problem, run, np.int32(iteration)))
+            self.carry = self.carry._replace(
+                state=abandon(self._problem, run, np.int32(iteration))[0]
+            )
 
     def _fetch(self, tree: PyTree) -> PyTree:
         def fetch(leaf: jax.Array) -> np.ndarray:

@@ -32,7 +32,7 @@ class Host:
             number,
         )
         self.session = self._env.session(number)
-        self.session.ends = []
+        self.session.ends, self.session.run_size = [], self._agent.num_envs
         self._is_resumed = False
 
     @classmethod

@@ -114,8 +114,8 @@ def _evaluate(
 
 def _abandon(
     problem: Problem, run: tuple[loop.LoopState, Array], iteration: Array
-) -> loop.LoopState:
-    return loop.abandon(*problem, run[0]._replace(iteration=iteration), run[1])
+) -> tuple[loop.LoopState, Array]:
+    return loop.abandon(*problem, run[0]._replace(iteration=iteration), run[1]), run[1]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -239,7 +239,7 @@ def compile_programs(target: Target) -> Programs:
 
 
 @functools.lru_cache(maxsize=64)
-def compile_abandon(target: Target) -> Callable[..., loop.LoopState]:
+def compile_abandon(target: Target) -> Callable[..., tuple[loop.LoopState, Array]]:
     """The program that starts lost episodes again. Most runs never need it."""
     state = abstract_carry(target.signature).state
     is_lost = _spec(jnp.bool, state.episodes.length.shape)
