@@ -53,7 +53,9 @@ def test_without_schedules_a_run_made_longer_equals_a_long_one(env, tmp_path):
 @pytest.mark.parametrize("chunks", [1, 3, 99])
 def test_waves_are_made_longer_wherever_they_were_stopped(chunks, tmp_path):
     def coins(steps, **options):
-        return rljax.train(Coin(num_envs=100), "CartPole", steps, range(3), num_evals=2, num_logs=10, **options)
+        return rljax.train(
+            Coin(num_envs=100), "CartPole", steps, range(3), num_evals=2, num_logs=10, **options
+        )
 
     options = {"out": tmp_path, "resume": True, "max_memory_gb": 8e-6, "checkpoint_seconds": 0}
     for steps in 1000, 2000:

@@ -1,9 +1,12 @@
+import re
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import rljax
 from rljax import networks
 from rljax.networks import convolution
 
@@ -134,3 +137,61 @@ def test_one_observation_gives_its_row_of_a_batch():
     network, x = networks.MLP((20, 3), "tanh"), np.linspace(-1, 1, 800, dtype="f4").reshape(200, 4)
     batch, variables = jax.jit(network.init_with_output)(KEY, x)
     np.testing.assert_allclose(jax.jit(network.apply)(variables, x[7:8]), batch[7:8], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "strides", "padding"),
+    [
+        ((2, 20, 20, 3), (4, 4), (2, 2), "VALID"),
+        ((3, 11, 14, 2), (5, 2), (3, 4), "VALID"),
+        ((2, 9, 8, 2), (3, 3), (2, 1), "SAME"),
+        ((64, 84, 84, 4), (8, 8), (4, 4), "VALID"),
+    ],
+)
+def test_a_users_convolution_has_flaxs_own_gradient_in_layouts_that_loops_run_fast(
+    shape, size, strides, padding
+):
+    layer, x = (
+        nn.Conv(5, size, strides, padding),
+        np.random.default_rng(0).random(shape, np.float32),
+    )
+    network = rljax.networks.Network(layer, rljax.networks.MLP(()), 1)
+    params = jax.jit(layer.init)(jax.random.key(0), x)["params"]
+    head = jax.jit(network.init)(jax.random.key(0), x)["params"]["head"]
+
+    def ours(params, x):
+        return jnp.sin(network.apply({"params": {"torso": params, "head": head}}, x)).sum()
+
+    def theirs(params, x):
+        y = layer.apply({"params": params}, x).reshape(len(x), -1)
+        return jnp.sin(y @ head["kernel_0"] + head["bias_0"]).sum()
+
+    program = jax.jit(jax.grad(ours, (0, 1))).lower(params, x)
+    found, expected = program.compile()(params, x), jax.jit(jax.grad(theirs, (0, 1)))(params, x)
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, rtol=2e-3, atol=1e-4), found, expected
+    )
+    if jax.default_backend() == "cpu":
+        assert set(re.findall(r"dim_labels=([\w>-]+)", program.compile().as_text())) == {
+            "b01f_01io->b01f"
+        }
+
+
+def test_bfloat16_rounds_the_factors_of_both_passes_and_nothing_else():
+    x = np.random.default_rng(0).random((8, 32), np.float32)
+    plain, rounded = (rljax.networks.MLP((32,), None, bfloat16=flag) for flag in (False, True))
+    params = jax.jit(plain.init)(jax.random.key(0), x)
+
+    def outputs_and_gradient(network, params, x):
+        y, pull = jax.vjp(lambda params: network.apply(params, x), params)
+        return y, pull(jnp.ones_like(y))[0]["params"]["kernel_0"]
+
+    def near(x):
+        return jnp.bfloat16(x).astype(jnp.float32)
+
+    by_hand = {"params": params["params"] | {"kernel_0": near(params["params"]["kernel_0"])}}
+    found = outputs_and_gradient(rounded, params, x)
+    np.testing.assert_allclose(
+        np.vstack(found), np.vstack(outputs_and_gradient(plain, by_hand, near(x))), atol=1e-6
+    )
+    assert np.abs(found[0] - plain.apply(params, x)).max() > 1e-4

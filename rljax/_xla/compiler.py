@@ -14,16 +14,18 @@ from rljax.errors import InputError
 _THREADS = "PJRT_NPROC"  # A new client reads the size of its pool from this variable.
 
 _PRODUCTS, _SUMS = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT", "LIBRARY_FUSION_TYPE_REDUCE"
+_WIDE = 256
 _LONG_SUM = 4096  # With fewer terms, the matrix library's sums are slower than XLA's own.
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    # These two keep small operations on one thread. Handing one over takes longer than it does.
-    "xla_cpu_multi_thread_eigen": False,
+    # This keeps small operations on one thread. Handing one over takes longer than it does.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     # This pass makes several loops of one sum.
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
 }
+# Without this, a GPU may add up a scatter or a convolution in any order, and no run would repeat.
+_OPTIONS: dict[str, dict[str, Any]] = {"gpu": {"xla_gpu_exclude_nondeterministic_ops": True}}
 
 
 def compile_later(traced: Any, device: Any) -> Callable[[], Any]:
@@ -34,8 +36,10 @@ def compile_later(traced: Any, device: Any) -> Callable[[], Any]:
     lowered = _lowered(traced)
     tuned = lowered.compile
     with fast_path():
-        options = _cpu_options(traced.jaxpr) if device.platform == "cpu" else {}
-        tuned = reuse.once(traced, lowered, device, options)
+        text = lowered.as_text()
+        is_cpu = device.platform == "cpu"
+        options = _cpu_options(traced.jaxpr, text) if is_cpu else _OPTIONS.get(device.platform, {})
+        tuned = reuse.once(traced, lowered, text, device, options)
 
     def compile_program() -> Any:
         try:
@@ -48,12 +52,15 @@ def compile_later(traced: Any, device: Any) -> Callable[[], Any]:
     return compile_program
 
 
-def _cpu_options(jaxpr: Any) -> dict[str, Any]:
-    """The matrix library gets the products and, if a network has long ones, the sums."""
+def _cpu_options(jaxpr: Any, text: str) -> dict[str, Any]:
+    """The matrix library gets the products and any long sums. Convolutions get every core."""
     equations = fusing.equations(jaxpr)
     has_long_sums = _has_products(equations) and any(map(_has_long_rows, equations))
     library = [_PRODUCTS, _SUMS] if has_long_sums else [_PRODUCTS]
-    return _CPU_OPTIONS | {"xla_cpu_experimental_ynn_fusion_type": ",".join(library)}
+    return _CPU_OPTIONS | {
+        "xla_cpu_experimental_ynn_fusion_type": ",".join(library),
+        "xla_cpu_multi_thread_eigen": "stablehlo.convolution" in text,
+    }
 
 
 def _has_products(equations: list[Any]) -> bool:
@@ -80,14 +87,32 @@ def _lowered(traced: Any) -> Any:
         ) from error
 
 
-def device_for(jaxpr: Any, device: Any) -> Any:
+def lacks_products(jaxpr: Any) -> bool:
+    """Whether a program is known to have no matrix products, as that of a table has none."""
+    with fast_path():
+        return not _has_products(fusing.equations(jaxpr))
+    return False
+
+
+def is_faster_in_bfloat16(device: Any, has_convolutions: bool, width: int) -> bool:
+    """Whether a device gains from bfloat16, in a network whose widest product has that width."""
+    if device.platform != "cpu":
+        return has_convolutions and float(getattr(device, "compute_capability", 0)) >= 8
+    with fast_path():
+        from numpy._core._multiarray_umath import __cpu_features__
+
+        return width >= _WIDE and __cpu_features__.get("AVX512BF16", False)
+    return False
+
+
+def device_for(has_no_products: bool, device: Any) -> Any:
     """`device` or, for a program without matrix products, the same CPU without XLA's threads.
 
     If there are threads, XLA takes apart a kernel that reads arrays of over 256 kB, and then
     dispatches each of its operations on its own.
     """
     with fast_path():
-        if device.platform == "cpu" and not _has_products(fusing.equations(jaxpr)):
+        if device.platform == "cpu" and has_no_products:
             return _cpu_without_threads()
     return device
 

@@ -4,7 +4,6 @@ A layer takes a matrix whose features run along `axis`, 0 or 1, and whose batch 
 other. Vector lanes run along the last axis, so a long batch goes there.
 """
 
-import functools
 import itertools
 
 import jax
@@ -14,62 +13,51 @@ from jax import Array
 from rljax._xla.arrays import written_out
 
 _LONG_BATCH = 128
-_THIN_INPUTS = 8  # With no more, calling the matrix library takes longer than the product.
+_WIDEST_TRANSPOSED = 2048
+_LEAST_ROUNDED = 32  # A thinner product, as of inputs or of a head, gains nothing from bfloat16.
 
 
-def affine(x: Array, kernel: Array, bias: Array, axis: int) -> Array:
+def affine(x: Array, kernel: Array, bias: Array, axis: int, bfloat16: bool = False) -> Array:
     """`x @ kernel + bias`, for features that run along `axis`."""
-    if not axis and len(kernel) <= _THIN_INPUTS:
-        # Saved weights are NumPy's, which `custom_jvp` refuses under `vmap` and `jit`.
-        product = _thin_product(jnp.copy(kernel), x)
+    if bfloat16 and min(kernel.shape) >= _LEAST_ROUNDED:
+        product = _rounded_product(x, kernel) if axis else _rounded_product(kernel.T, x)
+    elif axis and len(x) == 1:  # Under vmap, a row would make a batch of slow products of one row.
+        product = written_out(x[0] @ kernel)[None]
     else:
         product = x @ kernel if axis else kernel.T @ x
     return product + jnp.expand_dims(bias, 1 - axis)
 
 
-@jax.custom_jvp
-def _thin_product(kernel: Array, x: Array) -> Array:
-    """`kernel.T @ x` for a few inputs, as a sum of outer products."""
-    return written_out(functools.reduce(jnp.add, map(jnp.outer, kernel, x, strict=True)))
+def _in_bfloat16(a: Array, b: Array) -> Array:
+    return jnp.matmul(
+        a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=a.dtype
+    )
 
 
-_thin_product.defjvps(
-    lambda change, _, kernel, x: change.T @ x, lambda change, _, kernel, x: kernel.T @ change
+# JAX's own gradient would multiply in float32, and round the result instead of the factors.
+_rounded_product = jax.custom_vjp(_in_bfloat16)
+_rounded_product.defvjp(
+    lambda a, b: (_in_bfloat16(a, b), (a, b)),
+    lambda saved, change: (_in_bfloat16(change, saved[1].T), _in_bfloat16(saved[0].T, change)),
 )
 
 
 def feature_axis(batch: int, widths: tuple[int, ...]) -> int:
     """The axis that features should run along, for layers of these sizes."""
-    return int(batch <= max(widths) and batch < _LONG_BATCH)
+    return int((batch <= max(widths) and batch < _LONG_BATCH) or max(widths) > _WIDEST_TRANSPOSED)
 
 
-def convolve(x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int) -> Array:
-    """An unpadded convolution of `[C, H, W, B]` images or, at axis 1, `[B, H, W, C]`: a matrix."""
-    cpu, other = (
-        functools.partial(form, size=size, stride=stride, axis=axis)
-        for form in (_as_product, _as_convolution)
-    )
-    return jax.lax.platform_dependent(x, kernel, bias, cpu=cpu, default=other)
+def convolve_small(
+    x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int
+) -> Array:
+    """An unpadded convolution of `[C, H, W, B]` images or, at axis 1, `[B, H, W, C]`: a matrix.
 
-
-def _as_product(x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int) -> Array:
-    """Shifted slices and one matrix product. In a loop on a CPU, XLA's own trains slowly."""
+    It is shifted slices and one product, which suits a kernel of few weights.
+    """
     height, width = (side - size + 1 for side in x.shape[1:3])
     shifts = itertools.product(range(size), repeat=2)
     x = jax.lax.optimization_barrier(x)  # Or else each slice transposes the image anew.
     slices = [x[:, i : i + height : stride, j : j + width : stride] for i, j in shifts]
     patches = jnp.concatenate(slices, -axis)
-    return affine(_as_matrix(patches, axis), kernel, bias, axis)
-
-
-def _as_convolution(
-    x: Array, kernel: Array, bias: Array, size: int, stride: int, axis: int
-) -> Array:
-    layout = "NHWC" if axis else "CHWN"
-    kernel, numbers = kernel.reshape(size, size, -1, len(bias)), (layout, "HWIO", layout)
-    y = jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, "VALID", dimension_numbers=numbers)
-    return _as_matrix(y, axis) + jnp.expand_dims(bias, 1 - axis)
-
-
-def _as_matrix(x: Array, axis: int) -> Array:
-    return x.reshape(-1, x.shape[-1]) if axis else x.reshape(len(x), -1)
+    matrix = patches.reshape(-1, len(kernel)) if axis else patches.reshape(len(kernel), -1)
+    return affine(matrix, kernel, bias, axis)

@@ -19,9 +19,10 @@ _kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 _lock = threading.Lock()
 
 
-def once(traced: Any, lowered: Any, device: Any, options: dict[str, Any]) -> Callable[[], Any]:
+def once(
+    traced: Any, lowered: Any, text: str, device: Any, options: dict[str, Any]
+) -> Callable[[], Any]:
     """A function that compiles a program, unless an equal one has been compiled before."""
-    text = lowered.as_text()
     if _CALLBACK in text:
         return lambda: lowered.compile(options)
     digest = hashlib.sha256(text.encode())

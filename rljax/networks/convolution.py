@@ -4,7 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from rljax._xla.layers import convolve
+from rljax._xla.convolutions import convolve
+from rljax._xla.layers import convolve_small
 from rljax.networks.dense import ACTIVATIONS, Layers
 
 # Each layer's filters, kernel size and stride.
@@ -12,9 +13,11 @@ type Shapes = tuple[tuple[int, int, int], ...]
 
 CONVOLUTIONS: dict[str, Shapes] = {
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Mnih et al. (2015)
+    "small": ((16, 8, 4), (32, 4, 2)),  # Mnih et al. (2013)
     "minatar": ((16, 3, 1),),  # Young and Tian (2019)
     "none": (),
 }
+_SMALL_PATCH = 128  # The inputs of one filter, up to which a plain product is the faster.
 
 
 def fitting_convolutions(shape: tuple[int, ...]) -> list[str]:
@@ -26,7 +29,8 @@ def fitting_convolutions(shape: tuple[int, ...]) -> list[str]:
             side = (side - size) // stride + 1
         return side > 0 or not layers
 
-    return [name for name, layers in CONVOLUTIONS.items() if fits(layers)]
+    # The small one comes last, so that it is never chosen unasked.
+    return sorted((name for name, x in CONVOLUTIONS.items() if fits(x)), key="small".__eq__)
 
 
 class ConvNet(Layers):
@@ -38,19 +42,27 @@ class ConvNet(Layers):
     layers: Shapes
     activation: str = "relu"
     layer_norm: bool = False
+    bfloat16: bool = False
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        """Images are `[C, H, W, B]` inside. One alone, as under `vmap`, is `[1, H, W, C]`."""
-        batch, axis = len(x), int(len(x) == 1)
+        """Small images are `[C, H, W, B]` inside, unless there is only one, as under `vmap`."""
+        is_small = max(size for _, size, _ in self.layers) ** 2 * x.shape[-1] <= _SMALL_PATCH
+        is_small &= len(self.layers) == 1
+        batch, axis = len(x), int(len(x) == 1 or not is_small)
         x = x if axis else x.swapaxes(0, 3)
         for layer, (filters, size, stride) in enumerate(self.layers):
             inputs = size * size * x.shape[-axis]
             # Centring the weights costs less than centring every pixel.
-            weights = self.weights(layer, inputs, filters, centred=self.layer_norm)
+            kernel, bias = self.weights(layer, inputs, filters, centred=self.layer_norm)
             sides = [(side - size) // stride + 1 for side in x.shape[1:3]]
-            x = convolve(x, *weights, size, stride, axis)
+            if is_small:
+                x = convolve_small(x, kernel, bias, size, stride, axis)
+            else:
+                kernel = kernel.reshape(size, size, -1, filters)
+                x = convolve(x, kernel, (stride, stride), bfloat16=self.bfloat16)
+                x = x.reshape(-1, filters) + bias[None]
             x = self.normalize(layer, x, axis) if self.layer_norm else x
             x = ACTIVATIONS[self.activation](x)
-            x = x.reshape((1, *sides, filters) if axis else (filters, *sides, batch))
-        return x.reshape(1, -1) if axis else jnp.moveaxis(x, 0, 2).reshape(-1, batch).T
+            x = x.reshape((batch, *sides, filters) if axis else (filters, *sides, batch))
+        return x.reshape(batch, -1) if axis else jnp.moveaxis(x, 0, 2).reshape(-1, batch).T

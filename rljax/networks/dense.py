@@ -56,6 +56,7 @@ class MLP(Layers):
     noisy: bool = False
     gain: float = 1.0  # Scales the first weights.
     initial_noise: float = 0.5  # σ₀, which the paper divides by √inputs.
+    bfloat16: bool = False  # Whether wide layers round their factors to that before multiplying.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -66,7 +67,10 @@ class MLP(Layers):
         x = x if axis else x.T
         for layer, (inputs, width) in enumerate(itertools.pairwise(sizes)):
             weights = self.weights(layer, inputs, width, gain=self.gain)
-            y = self._noisy(layer, x, *weights, axis) if self.noisy else affine(x, *weights, axis)
+            if self.noisy:
+                y = self._noisy(layer, x, *weights, axis)
+            else:
+                y = affine(x, *weights, axis, self.bfloat16)
             if self.layer_norm:
                 y = self.normalize(layer, y - y.mean(axis, keepdims=True), axis)
             x = ACTIVATIONS[self.activation](y) if self.activation else y
@@ -79,14 +83,16 @@ class MLP(Layers):
         kernel_noise = self.param(f"kernel_noise_{layer}", start, kernel.shape)
         bias_noise = self.param(f"bias_noise_{layer}", start, bias.shape)
         if not self.has_rng("noise"):
-            return affine(x, kernel, bias, axis)
+            return affine(x, kernel, bias, axis, self.bfloat16)
         normal = jax.random.normal(self.make_rng("noise"), (sum(kernel.shape),), jnp.float32)
         factors = written_out(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
         before, after = jnp.split(factors, [len(kernel)])
         bias += bias_noise * after
         if x.shape[1 - axis] == 1:  # Under vmap, this spares each environment a kernel of its own.
             return x @ kernel + (x * before) @ kernel_noise * after + bias
-        return affine(x, kernel + kernel_noise * jnp.outer(before, after), bias, axis)
+        return affine(
+            x, kernel + kernel_noise * jnp.outer(before, after), bias, axis, self.bfloat16
+        )
 
 
 def _uniform(key: Array, shape: tuple[int, ...], bound: float) -> Array:

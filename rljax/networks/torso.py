@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rljax import trees
+from rljax._xla.convolutions import for_flax
 from rljax.errors import InputError
 
 STATISTICS = nn.DenyList(["params", "intermediates"])  # The collections that learning may change.
@@ -39,6 +40,8 @@ def features(torso: nn.Module | None, x: Any, train: bool) -> Array:
     def with_mode(call: Callable[..., Any], args: Any, options: Any, context: Any) -> Any:
         if context.method_name == "__call__" and any(context.module is y for y in layers):
             options = _mode(context.module, train) | options
+        if isinstance(layer := context.module, nn.Conv) and layer.conv_general_dilated is None:
+            object.__setattr__(layer, "conv_general_dilated", for_flax)  # On this call's own copy.
         return call(*args, **options)
 
     with nn.intercept_methods(with_mode):

@@ -48,6 +48,11 @@ class DeepSettings(units.InputSettings, OptimizerSettings):
     activation: str = setting("relu", "The layers' activation.", choices=networks.ACTIVATIONS)
     layer_norm: bool = setting(False, "Normalises each layer before its activation.", static=True)
     network: nn.Module | None = setting(None, "A torso in place of those layers.", static=True)
+    precision: str = setting(
+        "auto",
+        "Of the products in rljax's wide layers; auto takes bfloat16 where that is faster.",
+        choices=("auto", "float32", "bfloat16"),
+    )
 
     action_input = False  # Whether a network takes actions, and so needs layers after any torso.
 
@@ -83,7 +88,8 @@ def torso(agent: DeepSettings, env: Environment) -> nn.Module | None:
         layers = networks.CONVOLUTIONS[
             agent.convolutions if agent.convolutions in fitting else fitting[0]
         ]
-        return networks.ConvNet(layers, agent.activation, agent.layer_norm) if layers else None
+        options = agent.activation, agent.layer_norm, agent.precision == "bfloat16"
+        return networks.ConvNet(layers, *options) if layers else None
 
     leaves, structure = jax.tree.flatten(env.observation_space)
     images = tuple(convolutions(leaf.shape) for leaf in leaves)
@@ -99,6 +105,7 @@ def torso(agent: DeepSettings, env: Environment) -> nn.Module | None:
 def dense_layers(agent: DeepSettings, takes_action: bool = False, **options: Any) -> networks.MLP:
     """The layers after the torso. A user's torso needs them only to mix in an action."""
     widths = agent.hidden if agent.network is None or takes_action else ()
+    options["bfloat16"] = agent.precision == "bfloat16"
     return networks.MLP(widths, agent.activation, agent.layer_norm, **options)
 
 

@@ -136,8 +136,8 @@ def read(folder: Path) -> Config:
 def as_saved[T](owner: T, saved: Config, part: str) -> T:
     """The "agent" or the "env" of a resumed run, with the saved values of what it leaves open.
 
-    That is what was measured when the run began and, for an earlier format, every setting that is
-    at its default, since it may be new or have had another.
+    That is what was chosen or measured when the run began. For an earlier format, it is every
+    setting that is at its default, since that may be new or have had another.
     """
     if saved[part].get("class") != type(owner).__name__:
         return owner
@@ -146,7 +146,7 @@ def as_saved[T](owner: T, saved: Config, part: str) -> T:
     changes = {
         name: value
         for name, value in spelled(type(owner), saved[part]).items()
-        if (is_old and name in gained) or name == "observation_scales"
+        if (is_old and name in gained) or name in ("observation_scales", "precision")
         if describe(getattr(owner, name)) == describe(known[name].default)
     }
     return cleaned(owner, **changes) if changes else owner

@@ -15,6 +15,7 @@ _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
     2: {
         "num_simulations": {"num_outcomes": 1, "epsilon": None},
         "scale_observations": {"normalize_observations": False, "normalize_images": False},
+        "convolutions": {"precision": "float32"},
         "learning_starts": {"normalize_rewards": False},
         "num_epochs": {"normalize_rewards": False},
         "num_tilings": {"observation_scales": "bounds"},

@@ -22,13 +22,14 @@ def of_host() -> int:
 
 def of_device(device: Any) -> int:
     """The bytes that a device's arrays may take."""
-    return of_host() if device.platform == "cpu" else device.memory_stats()["bytes_limit"]
+    # Some allocators keep no statistics. The host's size then stands in, and XLA has the last word.
+    return (device.memory_stats() or {}).get("bytes_limit") or of_host()
 
 
 def free_on(device: Any = None) -> int:
     """The bytes that new arrays can have now, on a device or else on the host."""
     if device is not None and device.platform != "cpu":
-        return of_device(device) - device.memory_stats()["bytes_in_use"]
+        return of_device(device) - (device.memory_stats() or {}).get("bytes_in_use", 0)
     free = min(limit - used for limit, used in _limits())
     return max(free - _RESERVE, free // 3, 1)
 

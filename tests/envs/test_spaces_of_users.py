@@ -211,7 +211,10 @@ class SteeredSigns(Signs):
     [
         (agents.DQN(**SMALL), Signs()),
         (agents.PPO(hidden=(16,), rollout_length=4, recurrent=True, recurrent_size=8), Signs()),
-        (agents.SAC(**REPLAY | {"hidden": (32,)}, num_envs=4, updates_per_step=0.25), SteeredSigns()),
+        (
+            agents.SAC(**REPLAY | {"hidden": (32,)}, num_envs=4, updates_per_step=0.25),
+            SteeredSigns(),
+        ),
     ],
     ids=["DQN", "PPO", "SAC"],
 )

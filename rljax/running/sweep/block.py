@@ -24,6 +24,7 @@ from rljax.running.sweep.programs import (
     suitable_device,
 )
 from rljax.settings import INT32_MAX
+from rljax.system import ram
 from rljax.types import PyTree
 
 
@@ -57,6 +58,11 @@ class Block:
             place, swept, *(group.leaves[run.variant] for run in self._padded), strict=True
         )
         self._problem = jax.tree.unflatten(group.signature.structure, leaves)
+
+    @property
+    def needed_bytes(self) -> tuple[int, int]:
+        """For its state, and for scratch space while it is at work."""
+        return self._width * ram.taken_by(self.group.carry), self._programs.scratch_bytes
 
     @property
     def leading_shape(self) -> tuple[int, ...]:
@@ -139,13 +145,17 @@ class Block:
 
 
 def make_blocks(
-    wave: Sequence[Run], groups: Mapping[Variant, Group], layout: Layout, num_seeds: int
+    wave: Sequence[Run],
+    groups: Mapping[Variant, Group],
+    layout: Layout,
+    num_seeds: int,
+    devices: Sequence[Any],
 ) -> Iterator[Block]:
     """Cuts a wave into blocks, deals them out to all devices, and yields this process's."""
     members: dict[Group, list[Run]] = {}
     for run in wave:
         members.setdefault(groups[run.variant], []).append(run)
-    places = enumerate(itertools.cycle(jax.devices()))
+    places = enumerate(itertools.cycle(devices))
     placed: dict[tuple[int, Any], jax.Array] = {}
     for group, runs in members.items():
         width, size = layout.block_width, len(group.variants) * num_seeds

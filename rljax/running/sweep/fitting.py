@@ -4,10 +4,15 @@ import logging
 from collections.abc import Collection
 from typing import Any
 
+import jax
+
+from rljax._xla.compiler import is_faster_in_bfloat16
 from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.envs.checker import random_observations
 from rljax.errors import InputError
 from rljax.linear import scales
+from rljax.networks import ConvNet
+from rljax.parts.approximators import DeepSettings, torso
 from rljax.running.describe import describe
 from rljax.settings import settings_of
 from rljax.types import Environment
@@ -16,10 +21,17 @@ _EPISODES_MEASURED = 10
 
 
 def fitted(agent: Any, env: Environment, swept: Collection[str]) -> Any:
-    """Fills in what was left at its default: a vector environment's size, and features' scales."""
+    """Fills in what was left open: a vector's size, the precision, and features' scales."""
     size, known = _vector_size(env), settings_of(agent)
     if size and "num_envs" in known.keys() - swept and agent.num_envs == known["num_envs"].default:
         agent = agent.replace(num_envs=size)
+    if getattr(agent, "precision", None) == "auto" and isinstance(agent, DeepSettings):
+        # By the settings as they are given, so that all runs of a sweep have one precision.
+        is_own, layers = agent.network is None, torso(agent, env)
+        is_deep = is_own and isinstance(layers, ConvNet) and len(layers.layers) > 1
+        width = max(agent.hidden, default=0) * (is_own and (is_deep or len(agent.hidden) > 1))
+        is_faster = is_faster_in_bfloat16(jax.local_devices()[0], is_deep, width)
+        agent = agent.replace(precision="bfloat16" if is_faster else "float32")
     if getattr(agent, "observation_scales", None) == "auto" and scales.are_needed(env):
         text = "bounds"
         if not _is_as_shipped(env):

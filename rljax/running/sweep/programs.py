@@ -16,7 +16,7 @@ from rljax._xla.arrays import is_key, put, take
 from rljax.evaluation import Evaluation, Manner
 from rljax.running.sweep import debugging
 from rljax.settings import INT32_MAX
-from rljax.system import ram, workers
+from rljax.system import workers
 from rljax.types import Agent, Environment, PyTree
 
 type Problem = tuple[Agent, Environment]
@@ -153,17 +153,21 @@ class Programs(NamedTuple):
     start: Callable[..., Carry]
     begin_evaluation: Callable[..., tuple[Evaluation, Array]]
     evaluate: Callable[..., Evaluation]
+    scratch_bytes: int = 0  # The most that one call needs besides its arguments.
 
 
 @functools.lru_cache(maxsize=64)
-def suitable_device(signature: Signature, device: Any) -> Any:
-    """`device`, or another view of it that suits what the training loop does."""
-    if signature.debugging:
-        return device
+def is_table_job(signature: Signature) -> bool:
+    """Whether the training loop has no matrix products."""
     with tracing.afresh(signature.revision):
         iterate = jax.make_jaxpr(functools.partial(loop.advance, iterations=1))
         program = iterate(*signature.problem, abstract_carry(signature).state)
-    return compiler.device_for(program.jaxpr, device)
+    return compiler.lacks_products(program.jaxpr)
+
+
+def suitable_device(signature: Signature, device: Any) -> Any:
+    """`device`, or another view of it that suits what the training loop does."""
+    return device if signature.debugging else compiler.device_for(is_table_job(signature), device)
 
 
 class Target(NamedTuple):
@@ -204,7 +208,7 @@ class Target(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def compile_programs(target: Target) -> Programs:
     """The four programs of a block."""
-    signature, width, _, device = target
+    signature = target.signature
     carry = abstract_carry(signature)
     begin_one = functools.partial(_begin_evaluation, episodes=signature.eval_episodes)
     evaluate = functools.partial(_evaluate, manner=signature.manner)
@@ -227,15 +231,12 @@ def compile_programs(target: Target) -> Programs:
     with tracing.afresh(signature.revision):
         compiled = workers.run(jobs())
     scratch = max(program.memory_analysis().temp_size_in_bytes for program in compiled)
-    ram.require(
-        f"{'one run' if width == 1 else 'a block'} with its scratch space",
-        width * ram.taken_by(carry) + scratch,
-        ram.free_on(device),
-    )
     if signature.debugging:
         halves = Clock.halves, None, None, None
-        compiled = list(map(debugging.watching_for_nans, compiled, functions, halves, strict=True))
-    return Programs(*compiled)
+        compiled = list(
+            map(debugging.watching_for_nans, compiled, functions[:4], halves, strict=True)
+        )
+    return Programs._make([*compiled, scratch])
 
 
 @functools.lru_cache(maxsize=64)

@@ -52,7 +52,8 @@ class Runner:
         with self._timing("compile"):
             self.groups = group_variants(grid.variants, self._log_steps, budget, has_initial_params)
         distinct = dict.fromkeys(self.groups.values())
-        self.fitting_memory = layout.plan(distinct, len(grid.runs), resources)
+        self._devices = layout.choose_devices(distinct, len(grid.runs), resources)
+        self.fitting_memory = layout.plan(distinct, len(grid.runs), resources, self._devices)
         self.layout = layout.within_instances(self.fitting_memory, grid)
         metrics = dict.fromkeys(name for group in distinct for name in group.carry.log.metrics)
         self.history = History(grid, len(self._log_steps), metrics)
@@ -85,10 +86,20 @@ class Runner:
         return self.groups[self.grid.runs[number].variant].carry.state.agent.params
 
     def load_wave(self) -> None:
-        """Makes the current wave's blocks, still without their state."""
+        """Makes the current wave's blocks, still without their state.
+
+        Only compiling shows their scratch space, so the very first wave may then get narrower.
+        """
         runs, num_seeds = self.grid.runs[self.wave], len(self.grid.seeds)
         with self._timing("compile"):
-            self.blocks = list(make_blocks(runs, self.groups, self.layout, num_seeds))
+            self.blocks = list(
+                make_blocks(runs, self.groups, self.layout, num_seeds, self._devices)
+            )
+        needs = [(block.device, *block.needed_bytes) for block in self.blocks]
+        is_first = not (self.first_run or self.steps or self.earlier_steps)
+        if (narrower := layout.narrowed(self.layout, needs, is_first)) != self.layout:
+            self.layout = narrower
+            self.load_wave()
 
     def chunks(self) -> Iterator[Report | None]:
         """Trains to the end, with a report after each chunk, and None within a long evaluation.
