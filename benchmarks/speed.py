@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from absl import app, flags
 
-from benchmarks import stepping
+from benchmarks import simulators, stepping
 from benchmarks.commands import print_row, run, run_script, short
 
 _PEERS = flags.DEFINE_string("peers", ".peers", "The folder of the peers' environments.")
@@ -26,7 +26,8 @@ _ROUNDS = flags.DEFINE_integer("rounds", 3, "How often each side is timed.", low
 _DQN = (
     "dqn --total_steps=100000 --num_envs=10 --hidden=120,84 --batch_size=128 --buffer_size=10000 "
     "--learning_starts=10000 --updates_per_step=0.1 --target_period=500 --learning_rate=2.5e-4 "
-    "--gamma=0.99 --epsilon_end=0.05 --epsilon_fraction=0.5"
+    "--gamma=0.99 --epsilon_end=0.05 --epsilon_fraction=0.5 --nonormalize_observations "
+    "--nonormalize_rewards"
 )
 _PPO = (
     "ppo --total_steps=256000 --num_envs=4 --rollout_length=128 --num_epochs=4 --num_minibatches=4 "
@@ -48,8 +49,28 @@ _ZOO_DQN = (
     "dqn --env=gymnasium:CartPole-v1 --total_steps=20480 --num_envs=1 --rollout_length=256 "
     "--updates_per_step=0.5 --hidden=256,256 --batch_size=64 --learning_rate=2.3e-3 --gamma=0.99 "
     "--learning_rate_decay=0 --target_period=10 --epsilon_end=0.04 --epsilon_fraction=0.16 "
-    "--learning_starts=0"
+    "--learning_starts=0 --nonormalize_observations --nonormalize_rewards"
 )
+# CleanRL's settings for Atari, and its scripts' for MuJoCo.
+_PPO_PONG = (
+    "ppo --env=ALE/Pong-v5 --total_steps=8192 --num_envs=8 --rollout_length=128 --num_epochs=4 "
+    "--num_minibatches=4 --convolutions=nature --hidden=512 --nolayer_norm "
+    "--env_param=max_steps=500"
+)
+_PQN_PONG = (
+    "pqn --env=ALE/Pong-v5 --total_steps=8192 --num_envs=128 --rollout_length=32 --num_epochs=2 "
+    "--num_minibatches=32 --convolutions=nature --hidden=512 --env_param=max_steps=500"
+)
+_PPO_CHEETAH = (
+    "ppo --env=gymnasium:HalfCheetah-v5 --total_steps=40960 --num_envs=16 --rollout_length=128 "
+    "--num_epochs=10 --num_minibatches=32 --hidden=64,64"
+)
+_SAC_CHEETAH = (
+    "sac --env=gymnasium:HalfCheetah-v5 --total_steps=1500 --learning_starts=0 --num_envs=1 "
+    "--updates_per_step=1 --hidden=256,256 --batch_size=256"
+)
+# Those of RLtools' benchmark.
+_SMALL_SAC = "sac --total_steps=10000 --learning_starts=100 --hidden=64,64 --batch_size=100"
 _BASELINES = {"SBX": "sbx", "Stable-Baselines3": "stable_baselines3"}
 
 # For each case: our command, and the module and arguments of each peer.
@@ -61,6 +82,12 @@ CASES = {
     # The peers get half of the steps, which still take them several times as long.
     "pqn": (_PQN, {"rejax": "rejax_loops pqn 1 81920"}),
     "taxi": (_TAXI, {"numba": "numba_loops"}),
+    # CleanRL and RLtools cannot be installed by name, so they come by --peer.
+    "ppo_pong": (_PPO_PONG, {}),
+    "pqn_pong": (_PQN_PONG, {}),
+    "small_sac": (_SMALL_SAC, {}),
+    "ppo_cheetah": (_PPO_CHEETAH, {"SBX": "baselines sbx ppo_cheetah"}),
+    "sac_cheetah": (_SAC_CHEETAH, {"SBX": "baselines sbx sac_cheetah"}),
     **{
         case: (ours, {name: f"baselines {module} {case}" for name, module in _BASELINES.items()})
         for case, ours in {
@@ -85,7 +112,9 @@ type Timers = dict[str, Callable[[], Timing]]
 
 def time_ours(command: str, is_whole: bool, cache: str | None = None) -> Timing:
     """Runs our script."""
-    outcome = run_script(command if is_whole else f"{command} --num_evals=1", cache)
+    outcome = run_script(
+        command if is_whole else f"{command} --num_evals=1 --eval_episodes=1", cache
+    )
     speed = 1 / outcome.process.seconds if is_whole else outcome.steps_per_second
     return Timing(speed, outcome.result.seconds["compile"], outcome.process.peak_bytes)
 
@@ -106,6 +135,14 @@ def contests(case: str, cache: str) -> Iterator[tuple[str, Timers, Timers]]:
             kinds = {"gymnax": False, "gymnax with rljax's keys": True}
             steppers = {peer: stepping.gymnax(name, fast_keys) for peer, fast_keys in kinds.items()}
             yield name, _in_process({"rljax": stepping.ours(name)}), _in_process(steppers)
+        return
+    if case == "simulators":
+        for name in simulators.CASES:
+            own, library = (
+                {"rljax": simulators.ours(name)},
+                {"its own loop": simulators.theirs(name)},
+            )
+            yield name, _in_process(own), _in_process(library)
         return
     (command, modules), is_whole = CASES[case], case.endswith("_command")
     peers = {name: _peer_command(*text.split()) for name, text in modules.items()}
@@ -154,7 +191,7 @@ def report(case: str, ours: Timers, peers: Timers) -> None:
 
 def main(argv: list[str]) -> None:
     """Prints a Markdown table of the cases that are named, or of all."""
-    known = [*CASES, "stepping"]
+    known = [*CASES, "stepping", "simulators"]
     chosen = argv[1:] or known
     if {*chosen} - {*known}:
         raise app.UsageError(f"the cases are {', '.join(known)}")

@@ -29,22 +29,27 @@ class _State(NamedTuple):
     params: None = None
 
 
-class _Random(rljax.Agent):
+class Random(rljax.Agent):
+    """Takes random actions, and learns nothing."""
+
     num_envs = NUM_ENVS
 
     def init(self, key: jax.Array, context: rljax.Context) -> _State:
+        """There is nothing to draw."""
         return _State()
 
     def act(self, key: jax.Array, context: rljax.Context, *_: Any) -> Any:
+        """Any action."""
         return context.env.action_space.sample(key), None
 
     def update(self, key: jax.Array, context: rljax.Context, state: _State, rollout: Any) -> Any:
+        """Nothing changes."""
         return state, {}
 
 
 def ours(name: str) -> Stepper:
     """Times the loop that agents train in, under a plain `jit`."""
-    agent, env = _Random(), rljax.envs.make(name)
+    agent, env = Random(), rljax.envs.make(name)
     state = rljax.init(agent, env, 0, 1)
     return _timer(lambda count: rljax.advance(agent, env, state, count))
 

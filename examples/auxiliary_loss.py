@@ -18,7 +18,7 @@ class PredictiveDQN(rljax.agents.DQN):
     def init_params(self, key: Array, env: Environment) -> PyTree:
         """Adds a matrix for each action. It is under "params", so the optimizer trains it."""
         params, network = super().init_params(key, env), self.q_network(env)
-        obs = env.reset(key)[1][None]
+        obs = network.blank_obs()
         sizes = network.features(params, obs).size, network.inputs(params, obs).size
         params["params"]["predictor"] = jnp.zeros((env.action_space.size, *sizes), jnp.float32)
         return params

@@ -25,9 +25,11 @@ class RND(rljax.agents.PPO):
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
         """The predictor goes under "params", so it learns. The random network stays as it is."""
-        params, keys = super().init_params(key, env), jax.random.split(key)
-        x = self.actor_critic(env).inputs(params, env.reset(key)[1][None])
-        params["params"]["predictor"], params["random"] = (NET.init(k, x) for k in keys)
+        params, network = super().init_params(key, env), self.actor_critic(env)
+        nets = (
+            NET.init(k, network.inputs(params, network.blank_obs())) for k in jax.random.split(key)
+        )
+        params["params"]["predictor"], params["random"] = nets
         return params
 
     def novelty(self, env: Environment, params: PyTree, obs: Array) -> Array:

@@ -9,6 +9,7 @@ import pytest
 
 import rljax
 from rljax.reporting import plots
+from tests.envs.recording import Recorder
 from tests.helpers import SMALL, StopError, assert_same_results, stop_after
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -154,3 +155,13 @@ def test_a_kl_penalty_learns_and_holds_the_policy_back(monkeypatch):
     weak, strong = result.curve("kl")[1].reshape(2, -1).mean(1)
     assert strong < weak / 3
     assert result.eval_returns[2:].mean() > 400
+
+
+def test_a_jumanji_environment_is_valid_and_is_learned():
+    from examples.jumanji_knapsack import Knapsack
+
+    rljax.envs.check(Knapsack())
+    options = {"eval_episodes": 1000, "num_evals": 1}
+    chance = rljax.train(Recorder(), Knapsack(), 1, **options).eval_returns
+    agent = rljax.agents.PPO(hidden=(), learning_rate=0.02)
+    assert rljax.train(agent, Knapsack(), 50_000, **options).eval_returns > 1.25 * chance

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import rljax
 from rljax._xla.compiler import compile_later
 from rljax.agents import DQN
+from rljax.running.sweep import layout
 from tests.helpers import Coin, assert_same_results, assert_same_runs, python, refused
 
 
@@ -151,3 +152,14 @@ def test_an_environment_may_hold_a_key(tmp_path):
     assert rljax.train(Coin(), env, 100, out=tmp_path).runs[0].status == "finished"
     with refused("env.layout was"):
         rljax.train(Coin(), Keyed(layout=jax.random.key(1)), 100, out=tmp_path, resume=True)
+
+
+def test_a_wave_whose_scratch_space_would_not_fit_is_narrowed(monkeypatch):
+    """Each run needs 100 bytes of state and 900 of scratch space, on a GPU with 10,000 free."""
+    gpu = type("Device", (), {"platform": "gpu"})()
+    monkeypatch.setattr(layout.ram, "free_on", lambda _: 10_000)
+    wide, needs = layout.Layout(30, 30, False), [(gpu, 3000, 27_000)]
+    assert layout.narrowed(wide, needs, may_change=True) == (9, 9, False)
+    assert layout.narrowed(wide, [(gpu, 3000, 7000)], may_change=True) == wide
+    with refused("a wave with its scratch space needs 3e-05 GB"):
+        layout.narrowed(wide, needs, may_change=False)

@@ -1,5 +1,9 @@
 """Training as users get it. `make newest` also runs this file alone, without any extra."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import pytest
 
@@ -69,3 +73,16 @@ def test_training_goes_on_without_an_option_that_xla_has_dropped(monkeypatch):
     with pytest.warns(UserWarning, match="xla_cpu_dropped") as caught:
         assert rljax.train(Coin(num_envs=3), "Probe/Match", 9).runs[0].status == "finished"
     assert len(caught) == 1
+
+
+def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
+    def run(name):
+        flags = "--total_steps=3000", "--seed=3", f"--out={tmp_path / name}"
+        switches = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_LOG_COMPILES": "1"}
+        command = sys.executable, "-m", "experiments.tabular", *flags
+        done = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
+        return "_iterate" in done.stderr, (tmp_path / name / "metrics.csv").read_bytes()
+
+    (traced, metrics), again = run("first"), run("second")
+    assert traced
+    assert again == (False, metrics)

@@ -1,6 +1,6 @@
 """SBX or Stable-Baselines3 on the work of a speed case, with rl-baselines3-zoo's settings.
 
-python -m benchmarks.peers.baselines sbx|stable_baselines3 dqn_gymnasium|dqn_command|sac_command
+python -m benchmarks.peers.baselines sbx|stable_baselines3 CASE
 """
 
 import importlib
@@ -38,6 +38,14 @@ def _until_solved(model: Any, env: str, goal: float, period: int, most_steps: in
     model.learn(most_steps, EvalCallback(trial, stop, None, 32, period, verbose=0))
 
 
+def _time(model: Any, first_steps: int, steps: int) -> None:
+    started = time.perf_counter()
+    model.learn(first_steps)  # So that its first updates, which compile, are over.
+    ready = time.perf_counter()
+    model.learn(steps, reset_num_timesteps=False)
+    print(ready - started, steps / (time.perf_counter() - ready))
+
+
 def main(library_name: str, case: str) -> None:
     """Trains until the task is solved, or else prints its seconds of compiling and its speed."""
     library = importlib.import_module(library_name)
@@ -46,12 +54,13 @@ def main(library_name: str, case: str) -> None:
         _until_solved(model, "Pendulum-v1", -170, 1000, 20_000)
     elif case == "dqn_command":
         _until_solved(_dqn(library), "CartPole-v1", 475, 5000, 50_000)
+    elif case == "ppo_cheetah":
+        envs = make_vec_env("HalfCheetah-v5", 16)
+        _time(library.PPO("MlpPolicy", envs, n_steps=128, n_epochs=10, batch_size=64), 2048, 20_480)
+    elif case == "sac_cheetah":
+        _time(library.SAC("MlpPolicy", "HalfCheetah-v5", learning_starts=10), 20, 600)
     else:
-        started = time.perf_counter()
-        model = _dqn(library).learn(1280)  # So that its first updates, which compile, are over.
-        ready = time.perf_counter()
-        model.learn(GYMNASIUM_STEPS, reset_num_timesteps=False)
-        print(ready - started, GYMNASIUM_STEPS / (time.perf_counter() - ready))
+        _time(_dqn(library), 1280, GYMNASIUM_STEPS)
 
 
 if __name__ == "__main__":

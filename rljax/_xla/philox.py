@@ -64,6 +64,18 @@ def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
     return bits.astype(f"uint{width}")
 
 
+def _seed(seed: Array) -> Array:
+    return _words(seed, 0, 0)
+
+
+def _split(key: Array, shape: tuple[int, ...]) -> Array:
+    return _words(*_hash(key, _indices(shape), _SPLIT)[:3])
+
+
+def _fold_in(key: Array, number: Array) -> Array:
+    return _words(*_hash(key, jnp.asarray(number, jnp.uint32), _FOLD_IN)[:3])
+
+
 @functools.cache
 def _generator() -> Any:
     with fast_path():
@@ -71,9 +83,9 @@ def _generator() -> Any:
 
         return define_prng_impl(
             key_shape=(3,),
-            seed=lambda seed: _words(seed, 0, 0),
-            split=lambda key, shape: _words(*_hash(key, _indices(shape), _SPLIT)[:3]),
-            fold_in=lambda key, n: _words(*_hash(key, jnp.asarray(n, jnp.uint32), _FOLD_IN)[:3]),
+            seed=_seed,
+            split=_split,
+            fold_in=_fold_in,
             random_bits=_bits,
             name="rljax_philox",
             tag="rlx",

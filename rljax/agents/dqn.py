@@ -1,6 +1,7 @@
 """DQN: Mnih et al. (2015), "Human-level control through deep reinforcement learning".
 
 Each of its extensions is an independent choice. Rainbow (Hessel et al., 2018) takes six at once.
+As for every agent, `rljax.loop` takes the actions of `act`, and hands the steps to `update`.
 """
 
 from typing import NamedTuple
@@ -163,12 +164,13 @@ class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings
     def td_loss(
         self, q_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, q_t: Array, selector: Array
     ) -> Array:
-        """Each transition's loss, `[B]`, on the error r + γ Q(s′, a′; θ⁻) − Q(s, a; θ).
+        """Each transition's loss, `[B]`, on the error y − Q(s, a; θ). Values are `[B, A]`.
 
-        Values are `[B, A]`. The next action a′ is the argmax of `selector`. `discount_t` is γ, or
-        zero where the episode terminated, so that the target is then r alone.
+        The target is y = r + γ max Q(s′, ·; θ⁻), where `selector` says which action is the max.
+        `discount_t` is γ, or zero where the episode terminated, so that y is then r alone.
         """
-        error = losses.double_q_learning(q_tm1, a_tm1, r_t, discount_t, q_t, selector)
+        y = losses.td_target(r_t, discount_t, losses.select_action(q_t, selector.argmax(-1)))
+        error = y - losses.select_action(q_tm1, a_tm1)
         if self.loss == "huber":
             return losses.huber_loss(error, self.huber_delta)
         return losses.l2_loss(error)

@@ -117,7 +117,7 @@ class PPO(EpochSettings, AdvantageSettings):
         carry = state.params["params"], state.opt_state
         (weights, opt_state), metrics = trees.scan_rows(sgd_step, carry, rows)
 
-        # θ_old ← θ
+        # θ_old ← θ: the next rollout acts on these weights, and notes their log-probabilities.
         params = network.normalized_by(key, state.params | {"params": weights}, rollout)
         metrics = minibatches.averaged(metrics, len(rows[0]))
         return OnPolicyState(params, opt_state, reward_scale), metrics

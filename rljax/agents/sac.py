@@ -85,6 +85,7 @@ class SAC(CriticSettings):
     def distribution(self, outputs: Array) -> TanhGaussian:
         """The policy that the actor's outputs, `[..., 2D]`, stand for."""
         mean, spread = jnp.split(outputs, 2, -1)
+        # The shift makes an output of zero a deviation of about a half.
         return TanhGaussian(mean, bounded_log_std(spread + 0.5, *_LOG_STD_RANGE))
 
     def initial_memory(self, context: Context) -> Noise:
@@ -94,7 +95,7 @@ class SAC(CriticSettings):
     def act(
         self, key: Array, context: Context, params: PyTree, memory: Noise, obs: PyTree
     ) -> tuple[Array, Noise]:
-        """Draws a ~ π(·|s). Evaluation has no noise."""
+        """Draws a ~ π(·|s), or a uniform action until learning starts. Evaluation has no noise."""
         policy = self.distribution(self.actor(context.env)(params, trees.batch_of_one(obs))[0])
         noise, memory = memory.draw(self, key, context)
         return continuous.for_env(self, context, policy.from_noise(noise), noise), memory

@@ -1,16 +1,21 @@
 """A training script's whole life: flags, training, and the closing table."""
 
+import atexit
 import contextlib
 import dataclasses
+import gc
 import inspect
 import io
 import logging
 import sys
 import typing
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import rljax
 from rljax import envs
+from rljax._xla import store
 from rljax.cli import searching
 from rljax.cli.errors import short_errors
 from rljax.cli.family import Family, Presets
@@ -19,7 +24,7 @@ from rljax.cli.request import FOR_TRAINING, Cluster, Command, Request, resolve
 from rljax.errors import InputError
 from rljax.mdp.solvers import Solver
 from rljax.reporting import tensorboard, terminal, values
-from rljax.running import cluster, folder
+from rljax.running import cluster, config, folder
 from rljax.running.process import tune_process
 from rljax.running.sweep.options import Budget, Resources
 from rljax.running.sweep.results import Report, Result
@@ -85,6 +90,7 @@ def main(
             with (
                 contextlib.redirect_stdout(sys.stdout if cluster.is_leader() else io.StringIO()),
                 _printing_news(),
+                _skipping_traces(request),
             ):
                 if "search" in given:
                     return searching.run(request, given, callback)
@@ -92,6 +98,18 @@ def main(
                 result = _solve(request, given) if is_solver else _train(request, callback)
                 values.print_values(result)
         return result
+
+
+def _skipping_traces(request: Request) -> contextlib.AbstractContextManager[None]:
+    """Uses the store if this is one of our own scripts, and the run has no code of the user's."""
+    package, script = Path(rljax.__file__).parent, getattr(sys.modules["__main__"], "__file__", "")
+    scripts = package.parent / "experiments"
+    if Path(script).parent != scripts or any(config.code_of(request.grid).values()):
+        return contextlib.nullcontext()
+    # Its objects live until the exit, so looking for garbage among them would be wasted.
+    atexit.register(gc.freeze)
+    gc.freeze()
+    return store.in_use([Path(script), *sorted([*scripts.glob("*.py"), *package.rglob("*.py")])])
 
 
 @contextlib.contextmanager

@@ -150,6 +150,11 @@ class Approximator:
             return params
         return params | self._learn(key, params, obs, *more)[1]
 
+    def blank_obs(self, count: int = 1) -> PyTree:
+        """A batch of observations of zeros, with which to draw the weights of further layers."""
+        obs = blank_transition(self.env).obs
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), obs)
+
     def refuse_learning_mode(self, allow_statistics: bool = False) -> None:
         """For an agent that learns in acting mode. It is not in `check`, so saved runs load."""
         if self.agent.network is not None:
@@ -174,5 +179,4 @@ class Approximator:
         return self.module.apply(variables, self.inputs(params, obs), *more, **options)
 
     def _blank_inputs(self, count: int) -> PyTree:
-        obs = blank_transition(self.env).obs
-        return self.inputs({}, jax.tree.map(lambda x: jnp.broadcast_to(x, (count, *x.shape)), obs))
+        return self.inputs({}, self.blank_obs(count))

@@ -157,3 +157,17 @@ def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch, request):
     for name, column in single.items():  # Rounding differs, so later rows may drift apart.
         if name != "eval_return":
             np.testing.assert_allclose(vmapped[name][:4], column[:4], rtol=1e-3, err_msg=name)
+
+
+@every_agent
+def test_every_agent_lowers_for_cuda(case):
+    """With vmap, as a GPU runs it. Nothing is compiled, so no GPU is needed."""
+    agent, env, _ = CASES[case]
+    env = make(env) if isinstance(env, str) else env
+
+    def run(seed):
+        state = rljax.advance(agent, env, rljax.init(agent, env, seed, 100), 1)[0]
+        return state.agent.params
+
+    lowered = jax.jit(jax.vmap(run)).trace(np.arange(2)).lower(lowering_platforms=("cuda",))
+    assert "_cpu" not in lowered.as_text()

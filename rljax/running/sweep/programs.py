@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from rljax import evaluation, keys, loop, trees
-from rljax._xla import compiler, fusing, tracing
+from rljax._xla import compiler, fusing, store, tracing
 from rljax._xla.arrays import is_key, put, take
 from rljax.evaluation import Evaluation, Manner
 from rljax.running.sweep import debugging
@@ -136,12 +136,22 @@ class Signature:
         """An abstract agent and environment."""
         return jax.tree.unflatten(self.structure, self.leaves)
 
+    @property
+    def key(self) -> Any:
+        """What tells it from the signatures of other processes that run the same code."""
+        return (
+            self.structure,
+            str(self.leaves),
+            dataclasses.astuple(dataclasses.replace(self, structure=None, leaves=(), revision=0)),
+        )
+
 
 @functools.lru_cache(maxsize=64)
 def abstract_carry(signature: Signature) -> Carry:
     """The shapes of one run's state, found without compiling or allocating."""
     with tracing.afresh(signature.revision):
-        state, totals = loop.shapes(*signature.problem)
+        shapes = functools.partial(loop.shapes, *signature.problem)
+        state, totals = store.remembered(("shapes", signature.key), shapes)
     log = jax.tree.map(lambda x: _spec(x.dtype, (signature.num_logs,)), totals)
     return Carry(state, totals, log._replace(residues=()), _spec(jnp.int32))
 
@@ -159,10 +169,14 @@ class Programs(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def is_table_job(signature: Signature) -> bool:
     """Whether the training loop has no matrix products."""
-    with tracing.afresh(signature.revision):
+
+    def look() -> bool:
         iterate = jax.make_jaxpr(functools.partial(loop.advance, iterations=1))
         program = iterate(*signature.problem, abstract_carry(signature).state)
-    return compiler.lacks_products(program.jaxpr)
+        return compiler.lacks_products(program.jaxpr)
+
+    with tracing.afresh(signature.revision):
+        return store.remembered(("products", signature.key), look)
 
 
 def suitable_device(signature: Signature, device: Any) -> Any:
@@ -229,7 +243,8 @@ def compile_programs(target: Target) -> Programs:
         yield target.prepare(functions.evaluate, (carry.state.agent.params, begun), count)
 
     with tracing.afresh(signature.revision):
-        compiled = workers.run(jobs())
+        key = "programs", signature.key, target.width, target.swept
+        compiled = store.remembered(key, lambda: workers.run(jobs()), target.device)
     scratch = max(program.memory_analysis().temp_size_in_bytes for program in compiled)
     if signature.debugging:
         halves = Clock.halves, None, None, None
