@@ -4,6 +4,7 @@ import rljax
 
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
+    "CartPole-v1": {"normalize_observations": False},
     "*Acrobot-v1": {
         "total_steps": 300_000,
         "lambda_": 0.95,

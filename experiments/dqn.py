@@ -2,10 +2,13 @@
 
 import rljax
 
-_SWING_UP = {"gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
+# These tasks' presets are tuned for their own units.
+OWN_UNITS = {"normalize_observations": False, "normalize_rewards": False}
+_SWING_UP = {**OWN_UNITS, "gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
 
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
+    ("CartPole-v1", "head=quantile|head=categorical|replay=false"): OWN_UNITS,
     ("CartPole-v1", "head=quantile"): {
         "num_atoms": 10,
         "epsilon_end": 0.05,
@@ -38,6 +41,7 @@ PRESETS: rljax.cli.Presets = {
         "rollout_length": 125,
     },
     "MinAtar/*": {
+        **OWN_UNITS,
         "total_steps": 2_000_000,
         "gamma": 0.99,
         "num_envs": 32,

@@ -5,6 +5,7 @@ import rljax
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
     "CartPole-v1|gymnasium:CartPole-v1": {"total_steps": 300_000},
+    "CartPole-v1|MountainCar-v0": {"normalize_observations": False},
     "Acrobot-v1": {
         "total_steps": 500_000,
         "learning_rate": 3e-3,

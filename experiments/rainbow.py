@@ -21,9 +21,10 @@ _CHANGES = {
     "MinAtar/*": {"min_return": 0.0, "max_return": 30.0, "num_atoms": 31, "target_period": 1000},
     rljax.cli.ATARI: {"min_return": -10.0, "max_return": 10.0},
 }
-PRESETS: rljax.cli.Presets = {
+_FROM_DQN = {
     env: {**dqn.PRESETS[env], **changes, "epsilon_end": 0.0} for env, changes in _CHANGES.items()
 }
+PRESETS: rljax.cli.Presets = {"CartPole-v1": dqn.OWN_UNITS, **_FROM_DQN}
 
 if __name__ == "__main__":
     rljax.cli.main(rljax.agents.Rainbow, PRESETS)

@@ -1,6 +1,7 @@
 """Trains SAC: python -m experiments.sac --env=Pendulum-v1."""
 
 import rljax
+from experiments.dqn import OWN_UNITS
 
 # What DDPG and TD3 use too.
 SHARED: rljax.cli.Presets = {
@@ -15,6 +16,7 @@ SHARED: rljax.cli.Presets = {
         "n_step": 5,
     },
     "gymnasium:InvertedPendulum-v*": {"total_steps": 20_000},
+    "Pendulum-v1|*:Pendulum-v1|*:InvertedPendulum-v*|*MountainCarContinuous-v0": OWN_UNITS,
     # The customary values, which have not been tuned here.
     rljax.cli.MUJOCO: {
         "total_steps": 1_000_000,

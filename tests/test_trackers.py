@@ -1,4 +1,6 @@
+import runpy
 import sys
+from unittest import mock
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -49,3 +51,20 @@ def test_tensorboard_loses_no_row_when_a_callback_fails(tmp_path):
     steps = main(tmp_path).metrics["step"].tolist()
     (folder,) = (tmp_path / "tensorboard").iterdir()
     assert [x.step for x in EventAccumulator(str(folder)).Reload().Scalars("value")] == steps
+
+
+def test_weights_and_biases_gets_one_run_for_each_seed(tmp_path, monkeypatch):
+    runs = []
+
+    def init(**options):
+        runs.append(run := mock.MagicMock(options=options))
+        run.__enter__.return_value = run
+        return run
+
+    monkeypatch.setitem(sys.modules, "wandb", mock.Mock(init=init))
+    monkeypatch.setattr(rljax.agents, "DQN", Coin)
+    monkeypatch.setattr(sys, "argv", ["", "--num_seeds=2", "--total_steps=6", f"--out={tmp_path}"])
+    runpy.run_module("examples.wandb_tracking", run_name="__main__")
+    assert [run.options["config"] for run in runs] == [{"seed": 0}, {"seed": 1}]
+    assert [call.kwargs["step"] for call in runs[1].log.call_args_list] == [2, 4, 6]
+    assert all(run.__exit__.called for run in runs)
