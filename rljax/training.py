@@ -159,9 +159,9 @@ def _runner(
         raise InputError(f"cannot resume {folder} with init_from, since it began without")
     runner = Runner(grid, budget, resources, earlier, has_saved or init_from is not None)
     if has_saved:
-        runner.initial_params = warm_start.read_saved(folder, runner)
+        warm_start.read_saved(folder, runner)
     elif init_from is not None:
-        runner.initial_params = warm_start.read(init_from, runner)
+        warm_start.read(init_from, runner)
     return runner
 
 

@@ -39,6 +39,9 @@ ROOMS_Q = [
 ]
 
 
+OWN_UNITS = {"normalize_observations": False, "normalize_rewards": False}
+
+
 class Tally(NamedTuple):
     params: jax.Array
 

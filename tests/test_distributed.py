@@ -83,7 +83,8 @@ def wait_for(path, processes):
 
 
 def assert_as_alone(folder, alone):
-    assert contents(folder).keys() == contents(alone[0]).keys()
+    # Each process keeps the states of its own runs.
+    assert all(name.startswith("state-") for name in contents(folder).keys() ^ contents(alone[0]))
     loaded = rljax.load(folder, Coin)
     assert [run.status for run in loaded.runs] == ["diverged"] * 5 + ["finished"] * 5
     assert_same_results(loaded, alone[1], in_order=False)

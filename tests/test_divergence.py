@@ -13,14 +13,17 @@ from tests.helpers import Coin, assert_same_runs
 
 
 class Logging(Coin):
+    mine: float = rljax.setting(0.0, "The metric after 50 steps, divided by itself.")
+
     def update(self, key, context, state, rollout):
         state, metrics = super().update(key, context, state, rollout)
-        return state, metrics | {"mine": jnp.where(context.steps > 50, jnp.nan, 1.0)}
+        return state, metrics | {"mine": jnp.where(context.steps > 50, self.mine / self.mine, 1.0)}
 
 
 def test_nan_in_a_metric_leaves_a_healthy_run_alone():
-    result = rljax.train(Logging(), "CartPole-v1", 100, num_logs=10)
-    assert_same_runs(result.runs, rljax.train(Coin(), "CartPole-v1", 100, num_logs=10).runs)
+    problem = "CartPole-v1", 100
+    result = rljax.train(Logging(), *problem, num_logs=10)
+    assert_same_runs(result.runs, rljax.train(Logging(mine=1), *problem, num_logs=10).runs)
     np.testing.assert_array_equal(result.metrics["mine"], [1] * 5 + [np.nan] * 5)
 
 

@@ -144,9 +144,8 @@ def test_a_reset_renews_the_weights_and_the_optimizer_and_keeps_the_replay():
 
     reset, kept = after_300_steps(300), after_300_steps(400)
     assert optax.tree.norm(reset.opt_state) == 0 < optax.tree.norm(kept.opt_state)
-    assert all(
-        jax.tree.leaves(jax.tree.map(lambda a, b: (a != b).all(), reset.params, kept.params))
-    )
+    weights = reset.params["params"], kept.params["params"]
+    assert jax.tree.all(jax.tree.map(lambda a, b: (a != b).all(), *weights))
     jax.tree.map(np.testing.assert_array_equal, reset.replay, kept.replay)
 
 

@@ -69,7 +69,7 @@ def test_training_by_episodes_is_the_same_run_as_training_by_steps():
     returns = rljax.train_episodes(agent, env, 20, seeds=[5, 6, 7])
     by_steps = rljax.train(agent, env, 200, [5, 6, 7], num_logs=20).metrics["episode_return"]
     np.testing.assert_array_equal(returns.T.ravel(), by_steps)
-    with refused("needs num_envs and rollout_length to be 1"):
+    with refused("whose num_envs and rollout_length are 1"):
         rljax.train_episodes(rljax.agents.LSTD(), env, 1)
 
 

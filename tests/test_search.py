@@ -54,6 +54,14 @@ def test_a_search_finds_the_peak_and_compiles_for_no_number(compilations):
     assert "fresh seeds" in found._repr_html_()
 
 
+def test_trials_that_are_evaluated_at_other_steps_are_compared():
+    wanted = {"rollout_length": [7, 10], "growth": "0:1"}
+    found = rljax.search(Tuned(rate=0.01), Payout(), 100, wanted, num_trials=8)
+    assert all(trial.merit == pytest.approx(trial.scores[-1]) for trial in found.trials)
+    with refused("init_from must be one run"):
+        rljax.search(Tuned(), Payout(), 100, wanted, init_from=found.result)
+
+
 def test_the_reported_score_is_free_of_the_winners_luck():
     agent = Tuned(rate=0.01, luck=1.0)
     found = rljax.search(agent, Payout(), 100, {"growth": "0.69:0.71"}, num_seeds=200)

@@ -7,9 +7,12 @@ source instead, so it is safe only for a process that runs no code but rljax's o
 import contextlib
 import hashlib
 import importlib.metadata
+import io
 import os
 import pickle
 import platform
+import sys
+import types
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,7 @@ import numpy as np
 from rljax._xla.fallback import fast_path
 
 _LIBRARIES = "jax", "jaxlib", "flax", "optax", "chex", "numpy"
+_KNOWN_CODE = {"rljax", *_LIBRARIES, *sys.stdlib_module_names}
 _sources: list[bytes] = []  # The digest of all that a program depends on, while it is in use.
 
 
@@ -45,7 +49,7 @@ def remembered[T](key: Any, make: Callable[[], T], device: Any = None) -> T:
         return make()
     try:
         place = device and (device.device_kind, device.id, device.client.platform_version)
-        name = "rljax-" + hashlib.sha256(_sources[-1] + pickle.dumps((key, place))).hexdigest()
+        name = "rljax-" + hashlib.sha256(_sources[-1] + _pickled((key, place))).hexdigest()
     except TypeError, AttributeError, pickle.PicklingError:  # As for a Gymnasium environment.
         return make()
     # Whatever is wrong with a file or with saving one, tracing again is always right.
@@ -57,6 +61,21 @@ def remembered[T](key: Any, make: Callable[[], T], device: Any = None) -> T:
     with contextlib.suppress(Exception):
         cache.put(name, pickle.dumps(_saved(made, device)))
     return made
+
+
+class _KnownCodePickler(pickle.Pickler):
+    """A class or a function is pickled as its name, which says nothing of its code."""
+
+    def reducer_override(self, value: Any) -> Any:
+        is_code = isinstance(value, type | types.FunctionType)
+        if is_code and value.__module__.partition(".")[0] not in _KNOWN_CODE:
+            raise pickle.PicklingError(f"{value.__module__} may have changed")
+        return NotImplemented
+
+
+def _pickled(key: Any) -> bytes:
+    _KnownCodePickler(file := io.BytesIO()).dump(key)
+    return file.getvalue()
 
 
 @contextlib.contextmanager

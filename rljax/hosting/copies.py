@@ -1,9 +1,12 @@
 """Copying an environment with all that was changed after it was made."""
 
 import copy
+import inspect
+import types
 from typing import Any
 
 from rljax.errors import InputError
+from rljax.hosting import generators
 
 
 def faithful_copy(env: Any, may_rebuild: bool) -> Any:
@@ -24,9 +27,32 @@ def faithful_copy(env: Any, may_rebuild: bool) -> Any:
                 except TypeError:
                     if not may_rebuild:
                         raise
-        return copy.deepcopy(env, memo)
+        twin = copy.deepcopy(env, memo)
+        for layer in generators.layers(twin):
+            for name, value in vars(layer).items():
+                if isinstance(value, types.FunctionType):
+                    vars(layer)[name] = _rebound(value, memo)
+        return twin
     except Exception as error:
         raise InputError(
             f"more than one {type(core).__name__} is needed, and it cannot be copied ({error}); "
             "give a function that makes one, or train one seed with num_envs=1"
         ) from error
+
+
+def _rebound(function: Any, copies: dict[int, Any]) -> Any:
+    """A wrapper's function, made to read the copy where it read the original."""
+
+    def moved(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: copies[id(x)] for name, x in values.items() if id(x) in copies}
+
+    reads = inspect.getclosurevars(function)
+    local, shared = moved(dict(reads.nonlocals)), moved(dict(reads.globals))
+    pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return types.FunctionType(
+        function.__code__,
+        function.__globals__ | shared if shared else function.__globals__,
+        argdefs=tuple(copies.get(id(x), x) for x in function.__defaults__ or ()),
+        closure=tuple(types.CellType(local[name]) if name in local else x for name, x in pairs),
+        kwdefaults=function.__kwdefaults__,
+    )

@@ -29,6 +29,8 @@ def write(bank: Bank, slots: list[int], statistics: Statistics, is_frozen: bool 
     """Gives the wrappers these statistics."""
     for name in statistics[0] if statistics else ():
         each = bank.get(slots, name)
+        if not hasattr(each[0], "count"):
+            continue
         for moments, own in zip(each, statistics, strict=True):
             mean, variance, count = own[name]
             dtype = np.asarray(moments.mean).dtype

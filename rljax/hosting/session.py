@@ -30,6 +30,7 @@ class Session:
         self.actions: list[list[Any]] = [[] for _ in range(size)]  # Of each newest episode.
         self.is_over = [True] * size
         self.failed: set[int] = set()  # Slots that were given an action which is no action.
+        self.unfinished: set[int] = set()  # Slots with no whole episode since one was cut short.
         self.ticks = 0  # How often it has stepped.
         self.run_size = 0  # The slots that pool their normalisers' statistics, if there are any.
         self.ends: list[End] | None = None  # Kept only if it is made a list.
@@ -122,8 +123,12 @@ class Session:
                 self._waiting[slot] = [array[[slot]] for array in shown]
                 slots.remove(slot)
         for time in range(max((len(self.actions[slot]) for slot in slots), default=0)):
-            if going := [slot for slot in slots if time < len(self.actions[slot])]:
-                actions = self.rules.convert(np.array([self.actions[slot][time] for slot in going]))
+            taken = {x: self.actions[x][time] for x in slots if time < len(self.actions[x])}
+            # The episode may have taken another turn, after which the action is forbidden.
+            going = [x for x in taken if self._allows(shown[-1][x], taken[x])]
+            slots = [x for x in slots if x in going or x not in taken]
+            if going:
+                actions = self.rules.convert(np.array([taken[slot] for slot in going]))
                 outcome = self._call(self.bank.step, going, actions)
                 has_ended = np.logical_or(outcome.terminated, outcome.truncated).ravel()
                 _put(shown, going, self.rules.read(outcome.seen, len(going), has_ended))
@@ -169,15 +174,16 @@ class Session:
             self._masks[slots] = shown[-1]
         return shown
 
+    def _allows(self, mask: np.ndarray, action: Any) -> bool:
+        sizes = self.rules.mask_sizes
+        return not sizes or bool(mask[np.ravel(action) + np.cumsum([0, *sizes[:-1]])].all())
+
     def _step_allowed(self, slots: list[int], actions: np.ndarray) -> Any:
         """A step, unless the environment refuses an action that its mask had forbidden."""
         try:
             return self._step(slots, actions)
         except InputError:
-            if not self.rules.mask_sizes:
-                raise
-            places = actions.reshape(len(slots), -1) + np.cumsum([0, *self.rules.mask_sizes[:-1]])
-            if np.take_along_axis(self._masks[slots], places, 1).all():
+            if all(map(self._allows, self._masks[slots], actions, strict=True)):
                 raise
         self.failed.update(slots)  # The others may or may not have stepped.
         return None
@@ -204,6 +210,7 @@ class Session:
 
     def _end(self, slot: int, info: Any) -> None:
         self.is_over[slot] = True
+        self.unfinished.discard(slot)
         if self.ends is not None and (numbers := numbers_in(info)):
             self.ends.append(End(slot, self.ticks, numbers))
 

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from rljax.parts import sums
 
 _LIMIT, _LEAST_VARIANCE = 10.0, 1e-8
+_PIXEL_LIMIT = 100.0  # A small ball on a still background is tens of deviations from the mean.
 _FINEST_SHARE = 1e-5  # A float32 cannot resolve a spread that is much less of its mean.
 
 
@@ -66,7 +67,7 @@ class Moments(NamedTuple):
         variance = self.variance + jnp.square(_FINEST_SHARE * self.mean)
         if self.mean.ndim == 3:
             scale = jax.lax.rsqrt(jnp.where(variance.mean() > 0, variance.mean(), 1))
-            return (x - self.mean) * scale
+            return jnp.clip((x - self.mean) * scale, -_PIXEL_LIMIT, _PIXEL_LIMIT)
         return jnp.clip((x - self.mean) * jax.lax.rsqrt(variance + 1e-30), -_LIMIT, _LIMIT)
 
 

@@ -3,6 +3,7 @@
 The statistics are entries of `params`: `"observations"`, and `"reward_size"`.
 """
 
+import math
 from typing import Any
 
 import jax
@@ -15,6 +16,8 @@ from rljax.parts.normalizers import Moments, RewardSize
 from rljax.settings import setting
 from rljax.spaces import Box, Space, visible
 from rljax.types import Agent, Environment, PyTree, Transition
+
+_IMAGES_COUNTED = 16  # Of each rollout, at the least.
 
 
 class InputSettings(Agent):
@@ -65,8 +68,10 @@ def count_in(params: PyTree, rollout: Transition) -> dict[str, Any]:
     """The statistics that `params` holds, with a `[time, env]` rollout counted in."""
 
     def add(moments: Moments | None, obs: Array) -> Moments | None:
-        # Images are large and change little from step to step, so the newest stand for all.
-        return moments and moments.add(jnp.float32(obs[-1] if moments.mean.ndim == 3 else obs))
+        if moments and moments.mean.ndim == 3:
+            # Images are large and change little from step to step, so a few stand for all.
+            obs = obs[:: -math.ceil(len(obs) / math.ceil(_IMAGES_COUNTED / obs.shape[1]))]
+        return moments and moments.add(jnp.float32(obs))
 
     counted = {}
     if "observations" in params:

@@ -168,7 +168,7 @@ class RunFolder:
                 )
             content = config.build(self._runner.grid, self._runner.budget, self.env_name)
             if self._runner.initial_params:
-                warm_start.save(self.path, self._runner.initial_params)
+                warm_start.save(self.path, self._runner)
                 content["has_initial_params"] = True
             files.write_json(self.path / config.FILE_NAME, content | {"code": self._code})
         return [config.read(self.path)["run_id"], is_begun]

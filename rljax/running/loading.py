@@ -73,9 +73,11 @@ def load(
     if isinstance(grid.agent, Solver):  # Its folder has no checkpoint, so it solves again.
         if changes := config.differences(saved, {"env": describe(grid.env)}):
             raise InputError(f"dynamic programming's policy needs its own MDP: {changes[0]}")
-        params, kept, statistics = _solve(grid), dict[int, Any](), dict[int, str]()
+        params, kept, arrays = _solve(grid), dict[int, Any](), dict[str, Any]()
     else:
-        params, kept, statistics = _read(path, saved, grid)
+        params, kept, arrays = _read(path, saved, grid)
+    statistics = snapshot.read_statistics(arrays)
+    kept_statistics = snapshot.read_kept_statistics(arrays)
     runs = [
         copy.replace(
             outcome,
@@ -83,6 +85,7 @@ def load(
             agent=variant.agent,
             env=with_statistics(variant.env, statistics.get(number)),
             kept=kept.get(number, {}),
+            kept_statistics=kept_statistics.get(number, {}),
         )
         for outcome, (number, _, variant) in zip(result.runs, grid.runs, strict=True)
     ]
@@ -139,8 +142,8 @@ def _solve(grid: Grid) -> dict[int, PyTree]:
     return {run.number: solve(run.variant) for run in grid.runs}
 
 
-def _read(path: Path, saved: config.Config, grid: Grid) -> tuple[dict[int, Any], ...]:
-    """Each run's newest parameters, those that it has kept, and its wrappers' statistics."""
+def _read(path: Path, saved: config.Config, grid: Grid) -> tuple[Any, ...]:
+    """Each run's newest parameters, those that it has kept, and all the arrays that were read."""
     if not (path / checkpoint.FILE_NAME).exists():
         return {}, {}, {}
     begin = jax.jit(loop.begin, static_argnums=4)  # So that variants of one shape are traced once.
@@ -158,4 +161,4 @@ def _read(path: Path, saved: config.Config, grid: Grid) -> tuple[dict[int, Any],
 
     with tracing.afresh():
         params = snapshot.read_params(arrays, len(grid.runs), shapes_of)
-        return params, snapshot.read_kept(arrays, shapes_of), snapshot.read_statistics(arrays)
+        return params, snapshot.read_kept(arrays, shapes_of), arrays

@@ -12,6 +12,7 @@ from rljax.running import checkpoint, config, migrations
 from rljax.running.describe import describe
 from rljax.running.sweep import snapshot
 from rljax.running.sweep.grid import count_points
+from rljax.running.sweep.hosts import statistics_of
 from rljax.running.sweep.results import Result, RunResult
 from rljax.running.sweep.runner import Runner
 from rljax.system import files
@@ -24,10 +25,10 @@ _MEANINGS = "activation", "scale_observations", "head", "features", "observation
 type Source = str | os.PathLike[str] | RunResult | Result
 
 
-def read(source: Source, runner: Runner) -> dict[int, PyTree]:
-    """Each run's first parameters: the only ones that there are, or those of its number or seed."""
+def read(source: Source, runner: Runner) -> None:
+    """Gives each run its first parameters: the only ones, or those of its number or seed."""
     arrays, seeds, agents = _arrays_of(source)
-    runs, found = runner.grid.runs, {}
+    runs, statistics = runner.grid.runs, snapshot.read_statistics(arrays)
     for run in runs:
         if len(seeds) in (1, len(runs)):
             number = run.number % len(seeds)
@@ -42,26 +43,41 @@ def read(source: Source, runner: Runner) -> dict[int, PyTree]:
             before, now = agents[number][name], describe(getattr(run.variant.agent, name, None))
             if before != now and now is not None:
                 raise InputError(f"init_from was trained with {name}={before}, and not {now}")
-        found[run.number] = _fitting(arrays, number, runner.params_shapes(run.number))
-    return found
+        runner.initial_params[run.number] = _fitting(
+            arrays, number, runner.params_shapes(run.number)
+        )
+        if number in statistics:
+            runner.initial_statistics[run.number] = statistics[number]
 
 
-def save(folder: Path, params: Mapping[int, PyTree]) -> None:
+def count_runs(source: Source) -> int:
+    """The runs that a source has."""
+    return len(_arrays_of(source)[1])
+
+
+def save(folder: Path, runner: Runner) -> None:
     """Copies the first parameters into a new run folder."""
-    files.write_arrays(folder / FILE_NAME, snapshot.named({"params": params}))
+    statistics = snapshot.as_bytes(runner.initial_statistics)
+    arrays = snapshot.named({"params": runner.initial_params, "statistics": statistics})
+    files.write_arrays(folder / FILE_NAME, arrays)
 
 
-def read_saved(folder: Path, runner: Runner) -> dict[int, PyTree]:
-    """The copy in a run folder."""
+def read_saved(folder: Path, runner: Runner) -> None:
+    """Gives the runs the copy in their folder."""
     arrays = files.read_arrays(folder / FILE_NAME)
-    return snapshot.read_params(arrays, len(runner.grid.runs), runner.params_shapes)
+    runner.initial_params = snapshot.read_params(
+        arrays, len(runner.grid.runs), runner.params_shapes
+    )
+    runner.initial_statistics = snapshot.read_statistics(arrays)
 
 
 def _arrays_of(source: Source) -> tuple[Mapping[str, Any], list[int], list[dict[str, Any]]]:
     """The parameters by name, and each run's seed and agent."""
     if isinstance(source, RunResult | Result):
         runs = source.runs if isinstance(source, Result) else [source]
-        arrays = snapshot.named({"params": [run.require_params() for run in runs]})
+        statistics = snapshot.as_bytes([statistics_of(run.env) for run in runs])
+        params = [run.require_params() for run in runs]
+        arrays = snapshot.named({"params": params, "statistics": statistics})
         agents = [describe(run.agent) for run in runs]
         return {n: np.asarray(x) for n, x in arrays.items()}, [run.seed for run in runs], agents
     if not isinstance(source, str | os.PathLike):
@@ -69,7 +85,8 @@ def _arrays_of(source: Source) -> tuple[Mapping[str, Any], list[int], list[dict[
     saved = config.read(folder := files.user_path(source))
     if not (folder / checkpoint.FILE_NAME).exists():
         raise InputError(f"{folder} has no checkpoint to take parameters from")
-    arrays = checkpoint.read(folder, saved["run_id"], lambda name: name.startswith("params/"))
+    wanted = "params/", "statistics/"
+    arrays = checkpoint.read(folder, saved["run_id"], lambda name: name.startswith(wanted))
     variants = count_points([axis["values"] for axis in saved["sweep"]], saved["sweep_is_listed"])
     swept = {config.swept_field(saved, axis["name"])[1] for axis in saved["sweep"]}
     shared = {name: x for name, x in saved["agent"].items() if name not in swept}

@@ -11,7 +11,7 @@ import numpy as np
 from rljax import envs
 from rljax._xla import tracing
 from rljax.errors import InputError
-from rljax.running import cluster
+from rljax.running import cluster, warm_start
 from rljax.running.describe import describe
 from rljax.running.folder import holds_run
 from rljax.running.sweep.grid import MAX_RUNS, Grid
@@ -80,10 +80,10 @@ def search(
         flags: Further lines for `best.flags`.
         **options: For `rljax.train`, such as `eval_episodes`.
     """
-    plan, folder = (
-        cleaned(Plan(num_trials, num_seeds, seed)),
-        None if out is None else user_path(out),
-    )
+    plan = cleaned(Plan(num_trials, num_seeds, seed))
+    folder, source = None if out is None else user_path(out), options.get("init_from")
+    if source is not None and warm_start.count_runs(source) > 1:
+        raise InputError("init_from must be one run, so that all trials start alike")
     if resume and folder is None:
         raise InputError("resume needs the search's folder: pass out")
     if isinstance(env, str):
@@ -153,8 +153,10 @@ def _score(trials: list[Trial], result: Result) -> None:
     """A final return alone is noisy, and ties where a task is solved, so the way there counts."""
     seeds = len(result.runs) // len(trials)
     finals = result.eval_returns.reshape(-1, seeds)
-    curves = result.curve("eval_return")[1].reshape(len(trials), seeds, -1)
-    for trial, final, curve in zip(trials, finals, curves, strict=True):
+    run, scores = result.metrics["run"], result.metrics["eval_return"]
+    is_scored = ~np.isnan(scores)  # Trials with other rollouts are evaluated at other steps.
+    sums = (np.bincount(run // seeds, x, len(trials)) for x in (np.nan_to_num(scores), is_scored))
+    for trial, final, total, count in zip(trials, finals, *sums, strict=True):
         trial.scores.append(float(final.mean()))
-        merit = (final.mean() + curve.mean()) / 2 if curve.size else np.nan
+        merit = (final.mean() + total / max(count, 1)) / 2
         trial.merit = float(merit) if np.isfinite(merit) else -np.inf

@@ -160,10 +160,14 @@ def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch, request):
 
 
 @every_agent
-def test_every_agent_lowers_for_cuda(case):
+def test_every_agent_lowers_for_cuda(case, monkeypatch):
     """With vmap, as a GPU runs it. Nothing is compiled, so no GPU is needed."""
     agent, env, _ = CASES[case]
     env = make(env) if isinstance(env, str) else env
+    # A callback's lowering asks for the device's client, but only a TPU's is ever used.
+    monkeypatch.setattr(
+        "jax._src.interpreters.mlir.ModuleContext.get_backend", lambda *_, **__: None
+    )
 
     def run(seed):
         state = rljax.advance(agent, env, rljax.init(agent, env, seed, 100), 1)[0]

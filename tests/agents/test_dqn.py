@@ -8,7 +8,7 @@ import pytest
 
 import rljax
 from rljax.agents import DQN
-from tests.helpers import SMALL_DQN, refused
+from tests.helpers import OWN_UNITS, SMALL_DQN, refused
 
 PROBER = SMALL_DQN.replace(
     hidden=(32,), batch_size=32, gamma=0.8, learning_rate=1e-2, epsilon_end=0.5
@@ -62,6 +62,7 @@ def test_one_update_worked_by_hand(loss, step):
     """Q = 5 and target Q = 10 everywhere. The error is 1 + 0.9 × 10 - 5 = 5; the rate is 0.1."""
     env = rljax.envs.make("Probe/Endless")
     agent = DQN(hidden=(), optimizer=optax.sgd(0.1), gamma=0.9, loss=loss, learning_starts=0)
+    agent = agent.replace(**OWN_UNITS)
     context = rljax.Context(env, jnp.int32(10), jnp.int32(100))
     state = agent.init(jax.random.key(0), context)
     state = state._replace(
@@ -99,7 +100,7 @@ def test_the_defaults_solve_cartpole():
 
 
 def test_a_learning_rate_that_would_be_ignored_is_refused():
-    with refused("learning_rate cannot reach a finished optimizer"):
+    with refused("learning_rate cannot reach an optimizer that has its own"):
         rljax.train(
             DQN(optimizer=optax.adam(1e-3)), "CartPole-v1", 10, sweep={"learning_rate": [1, 2]}
         )

@@ -14,7 +14,7 @@ from rljax.cli.family import Family
 from rljax.running.sweep.grid import Grid
 from rljax.running.sweep.options import Budget
 from rljax.settings import build, settings_of
-from tests.helpers import SMALL, SMALL_DQN, refused
+from tests.helpers import OWN_UNITS, SMALL, SMALL_DQN, refused
 
 # Off-policy n-step returns have another fixed point; the next test has them.
 ONE_STEP = {
@@ -55,7 +55,7 @@ def one_update(rewards=(1.0,), **changes):
     """In one state, Q is [2, 1] and the target's is [10, 20]. Action 0 is taken."""
     env = rljax.envs.make("Probe/Endless")
     agent = DQN(hidden=(), optimizer=optax.sgd(0.1), gamma=0.5, learning_starts=0, num_envs=1)
-    agent = agent.replace(updates_per_step=1, rollout_length=len(rewards), **changes)
+    agent = agent.replace(updates_per_step=1, rollout_length=len(rewards), **OWN_UNITS | changes)
     context = rljax.Context(env, jnp.int32(len(rewards)), jnp.int32(100))
     ones = jnp.ones((len(rewards), 1))
     obs, never = 0 * ones[..., None], ones < 0

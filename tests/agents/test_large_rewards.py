@@ -45,7 +45,7 @@ def rollout(reward, terminated):
 
 @pytest.mark.parametrize(
     ("rewards", "limit"),
-    [([0.5, -1], 4), ([-10, 3], 40), ([0, 100], 4 + 99), ([2, -100], 8 + 98)],
+    [([0.5, -1], 2 + 0.5), ([-10, 3], 40), ([0, 100], 100), ([2, -100], 8 + 98)],
 )
 def test_the_atoms_hold_every_return_and_count_a_terminal_reward_once(rewards, limit):
     params = largest_rewards.add(largest_rewards.start({}), rollout(rewards, [False, True]))
@@ -56,10 +56,13 @@ def test_the_atoms_hold_every_return_and_count_a_terminal_reward_once(rewards, l
 
 def test_a_larger_reward_leaves_pqns_values_as_they_were():
     agent = PQN(hidden=(), learning_rate=0, num_envs=1, rollout_length=1, num_minibatches=1)
+    agent = agent.replace(normalize_observations=False)
 
     @jax.jit
     def values():
         before = rljax.init(agent, Arms(), 0, 1)
+        after_a_reward_of_1 = largest_rewards.start(before.agent.params, 1.0)
+        before = before._replace(agent=before.agent._replace(params=after_a_reward_of_1))
         after, totals = rljax.advance(agent, Arms(), before, 1)
         q = [agent.q_values(Arms(), x.agent.params, jnp.ones((1, 1))) for x in (before, after)]
         return *q, totals

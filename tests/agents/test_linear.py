@@ -56,9 +56,9 @@ def episodes_of(agent, env, steps=200):
     """Trains, and returns the weights and each episode's (s, a, r, s', terminated) steps."""
 
     class Recording(type(agent)):
-        def learn(self, key, context, state, step):
-            state, _ = super().learn(key, context, state, step)
-            return state, {name: getattr(step, name) for name in names}
+        def update(self, key, context, state, rollout):
+            state, _ = super().update(key, context, state, rollout)
+            return state, {name: getattr(rollout, name)[0, 0] for name in names}
 
     def one_step(state, _):
         state, totals = rljax.advance(recording, env, state, 1)
@@ -186,7 +186,7 @@ def test_a_step_is_one_kernel_that_never_copies_the_table(kind, monkeypatch, rou
     compiled, compile_programs = [], rljax.running.sweep.block.compile_programs
 
     def keep(*args):
-        assert args[-1].client is not jax.devices()[0].client
+        assert args[0].device.client is not jax.devices()[0].client
         assert "PJRT_NPROC" not in os.environ
         compiled.append(compile_programs(*args))
         return compiled[-1]

@@ -1,6 +1,7 @@
 """Gymnasium environments as users write them: with state, with one client, slow, or in vectors."""
 
 import functools
+import json
 import os
 import random
 import threading
@@ -255,6 +256,53 @@ def test_changed_physics_reach_every_copy():
     assert record(make("gymnasium:InvertedPendulum-v5")).terminated.sum(0).min() > 5
 
 
+def test_a_vectors_changed_physics_reach_its_instances():
+    floating = gymnasium.make_vec("CartPole-v1", 3)
+    floating.unwrapped.gravity = 50.0
+    assert from_gymnasium(floating).make_instance().unwrapped.gravity == 50
+
+
+def test_a_copied_wrappers_lambda_reads_the_copy():
+    walk = Walk()
+    steps = record(from_gymnasium(wrappers.TransformReward(walk, lambda _: walk.time)))
+    np.testing.assert_array_equal(steps.reward, steps.next_obs[..., 1])
+
+
+class LongWalk(Walk):
+    def reset(self, seed=None, options=None):
+        answer, self.length = super().reset(seed=seed), 70
+        return answer
+
+
+def test_evaluations_that_would_cut_every_episode_short_are_skipped():
+    env = from_gymnasium(LongWalk)
+    metrics = rljax.train(Watcher(num_envs=1), env, 400, num_evals=10, eval_episodes=1).metrics
+    assert metrics["episodes"][-1] == 4  # Forty steps lie between two evaluations.
+    assert metrics["step"][metrics["eval_return"] == 70].tolist() == [40, 120, 200, 280, 360, 400]
+
+
+class Board(Walk):
+    """Which move is legal is luck that no seed repeats."""
+
+    walks = False
+
+    def reset(self, seed=None, options=None):
+        return super().reset(seed=seed)[0] * 0, self.allow(0)
+
+    def step(self, action):
+        assert action == self.legal
+        return np.zeros(3), 1.0, False, False, self.allow(os.urandom(1)[0] % 2)
+
+    def allow(self, action):
+        self.legal = action
+        return {"action_mask": np.arange(2) == action}
+
+
+def test_restoring_an_episode_takes_no_forbidden_action():
+    env = from_gymnasium(Board).replace(max_steps=60)
+    assert rljax.train(DQN(**SMALL, num_envs=2), env, 400, eval_episodes=1).eval_returns == 60
+
+
 def normalized_cartpole():
     return wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
 
@@ -262,12 +310,17 @@ def normalized_cartpole():
 def test_a_normalising_wrapper_holds_in_evaluation_and_in_a_saved_run(tmp_path, shipped_compiling):
     env, agent = from_gymnasium(normalized_cartpole), PPO()
     options = {"num_evals": 2, "eval_episodes": 8}
-    result = rljax.train(agent, env, 40_000, [70], out=tmp_path, **options)
+    result = rljax.train(agent, env, 40_000, [70], out=tmp_path, keep_every=2048, **options)
     assert result.eval_returns.min() > 400
     run = rljax.load(tmp_path, env=env).runs[0]
     assert rljax.evaluate(run.agent, run.env, run.params, jax.random.key(0), 2).mean() > 400
     assert 0.01 < run.env.make_instance().obs_rms.var[2] ** 0.5 < 0.1  # The pole's angle.
+    early = json.loads(run.at(2048).env.statistics)["obs_rms"][2]
+    assert early < json.loads(run.env.statistics)["obs_rms"][2] / 10
     short = functools.partial(rljax.train, agent, env, 2000, **options)
+    for source in tmp_path, run:
+        warm = short(init_from=source).runs[0]
+        assert json.loads(warm.env.statistics)["obs_rms"][2] > 10 * early
     assert_same_runs(short(seeds=[0, 1]).runs[1:], short(seeds=[1]).runs)
 
 

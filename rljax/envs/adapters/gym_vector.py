@@ -1,8 +1,8 @@
 """Finding out how a vector environment can be used, or why it cannot."""
 
 import contextlib
-import functools
 import inspect
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +33,7 @@ def simulator(
     gym_spaces.actions(spaces[1])
     core, is_sized = sample.unwrapped, not is_original and "num_envs" in _parameters(make)
     if sample is core and type(core).__module__.startswith("gymnasium.envs.") and core.spec:
-        return _from_singles(name, core.spec, None if is_sized else core.num_envs)
+        return _from_singles(name, core, None if is_sized else core.num_envs)
 
     is_envpool = hasattr(core, "async_reset")
     has_method = hasattr(core, "action_masks") or vectors.ask_if(sample, "action_masks")
@@ -79,16 +79,23 @@ def _require_usable(name: str, mode: str, cause: str | None, reader: Reader) -> 
         )
 
 
-def _from_singles(name: str, spec: Any, size: int | None) -> tuple[Simulator, int | None]:
+def _from_singles(name: str, core: Any, size: int | None) -> tuple[Simulator, int | None]:
     """Gymnasium's own NumPy CartPole resets all or nothing, so single ones stand in for it."""
-    gymnasium = import_extra("gymnasium", "gymnasium")
+    gymnasium, spec = import_extra("gymnasium", "gymnasium"), core.spec
     options = {k: x for k, x in spec.kwargs.items() if k not in ("num_envs", "vectorization_mode")}
-    make = functools.partial(gymnasium.make, spec.id, **options | {"max_episode_steps": -1})
+    physics = {k: x for k, x in vars(core).items() if isinstance(x, numbers.Real | str)}
+
+    def make() -> Any:
+        env = gymnasium.make(spec.id, **options | {"max_episode_steps": -1})
+        own = vars(env.unwrapped)
+        own |= {k: x for k, x in physics.items() if k in own}
+        return env
+
     with call_user(name, make) as one:
         made = Simulator(
             name, one.observation_space, one.action_space, None, make, vector_size=size
         )
-    return made, options.get("max_episode_steps", spec.max_episode_steps)
+    return made, getattr(core, "max_episode_steps", spec.max_episode_steps)
 
 
 def _parameters(function: Callable[..., Any]) -> set[str]:

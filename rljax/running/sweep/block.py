@@ -69,12 +69,16 @@ class Block:
         """The axes that `carry` has before one run's own."""
         return (self._width,) if self._width > 1 else ()
 
-    def start(self, total_steps: int, params: Mapping[int, PyTree]) -> None:
-        """Initialises the runs, with any `params` that are given by their numbers."""
+    def start(
+        self, total_steps: int, params: Mapping[int, PyTree], statistics: Mapping[int, str]
+    ) -> None:
+        """Initialises the runs, with any `params` and wrappers' `statistics`, by their numbers."""
         each = [(np.uint32(run.seed), params.get(run.number)) for run in self._padded]
         runs = jax.tree.map(lambda *x: np.stack(x), *each) if self._width > 1 else each[0]
         self.carry = self._programs.start(self._problem, runs, np.int32(total_steps))
         self.host = Host.of(self.runs[0].variant, self._width, self.carry.state.episodes)
+        if self.host and statistics:
+            self.host.start_from([statistics.get(run.number) for run in self._padded])
 
     def restore(self, carry: Carry, host: dict[str, Any] | None, steps: int, total: int) -> None:
         """Takes up a state that was saved after so many steps. The run now lasts for `total`."""

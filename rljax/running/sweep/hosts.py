@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from rljax.envs.adapters.hosted import GymnasiumEnv, HostedState, handles_of
+from rljax.hosting import normalizers
 from rljax.hosting.session import End
 from rljax.loop import Episode
 from rljax.parts.views import observed, seen_by
@@ -73,8 +74,22 @@ class Host:
                 "way start again. The agent, its replay and its metrics are as they were saved.",
                 stacklevel=1,
             )
+        if not self._is_resumed:
+            self.session.unfinished = {*np.flatnonzero(is_lost).tolist()} - self.session.failed
         self._is_resumed = False
         return is_lost.reshape(episodes.length.shape)
+
+    @property
+    def can_lend(self) -> bool:
+        """Evaluations that cut every episode short would hide the episodes' ends from the agent."""
+        return not self.session.unfinished
+
+    def start_from(self, statistics: list[str | None]) -> None:
+        """Gives each run's normalising wrappers those that another run has left."""
+        each = [
+            json.loads(text or "{}") for text in statistics for _ in range(self._agent.num_envs)
+        ]
+        normalizers.write(self.session.bank, self.session.slots, each)
 
     def take_numbers(self, row_ends: np.ndarray, rows: slice) -> Numbers:
         """The means of `info`'s numbers over the episodes that ended in some finished rows."""
@@ -112,3 +127,8 @@ class Host:
 def with_statistics(env: Environment, text: str | None) -> Environment:
     """A run's environment, whose normalising wrappers start as training has left them."""
     return env.replace(statistics=text) if text else env
+
+
+def statistics_of(env: Environment) -> str | None:
+    """What `with_statistics` has given it."""
+    return env.statistics if isinstance(env, GymnasiumEnv) else None

@@ -15,6 +15,7 @@ from rljax.errors import InputError
 from rljax.evaluation import act
 from rljax.running.describe import label
 from rljax.running.sweep.history import Columns
+from rljax.running.sweep.hosts import with_statistics
 from rljax.types import PyTree
 
 
@@ -34,6 +35,8 @@ class RunResult:
     cause: str | None = None  # What diverged, if the run did.
     # Other parameters that were asked for: by their step, and as "best".
     kept: dict[int | str, PyTree] = dataclasses.field(default_factory=dict, repr=False)
+    # What a simulator's normalising wrappers held at those times.
+    kept_statistics: dict[int | str, str] = dataclasses.field(default_factory=dict, repr=False)
 
     @functools.cached_property
     def policy(self) -> Callable[..., Any]:
@@ -64,7 +67,8 @@ class RunResult:
         if which not in self.kept:
             known = ", ".join(map(str, self.kept)) or "none; train with keep_best or keep_every"
             raise InputError(f"no parameters were kept for {which!r}, but for: {known}")
-        return dataclasses.replace(self, params=self.kept[which], eval_return=None)
+        env = with_statistics(self.env, self.kept_statistics.get(which))
+        return dataclasses.replace(self, params=self.kept[which], env=env, eval_return=None)
 
     @functools.cached_property
     def _predicting(self) -> tuple[Callable[..., Any], Iterator[int]]:

@@ -64,9 +64,11 @@ class Runner:
         self.is_stopped = False  # Whether a callback has asked for that.
         # By a run's number:
         self.initial_params: dict[int, PyTree] = {}
+        self.initial_statistics: dict[int, str] = {}
         self.last_params: dict[int, PyTree] = {}  # From when its wave last ended.
         self.kept: dict[int, dict[int | str, PyTree]] = {}
         self.statistics: dict[int, str] = {}  # Of a simulator's normalising wrappers.
+        self.kept_statistics: dict[int, dict[int | str, str]] = {}
         # A run folder sets these, to save a wave that ends and to take one up again.
         self.shelve: Callable[[], None] = lambda: None
         self.unshelve: Callable[[], bool] = lambda: False
@@ -113,7 +115,8 @@ class Runner:
                 continue
             if not self.steps and not self.unshelve():
                 self.load_wave()
-                start = operator.methodcaller("start", self.budget.total_steps, self.initial_params)
+                given = self.initial_params, self.initial_statistics
+                start = operator.methodcaller("start", self.budget.total_steps, *given)
                 with self._timing("train"):
                     self._each(self.blocks, start)
             # A row is recorded only with its evaluation, so one that a signal cut short is redone.
@@ -182,12 +185,16 @@ class Runner:
     def _keep(self, is_periodic: bool, evaluated_row: int | None) -> None:
         """Keeps the periodic parameters, and those that an evaluation has found the best so far."""
         wants_best = self.budget.keep_best and evaluated_row is not None
-        for number, params in (self._gather_params() if is_periodic or wants_best else {}).items():
-            kept, scores = self.kept.setdefault(number, {}), self.history.columns["eval_return"]
-            if is_periodic:
-                kept[self.steps] = params
-            if wants_best and scores[number, evaluated_row] == np.nanmax(scores[number]):
-                kept["best"] = params
+        if not (is_periodic or wants_best):
+            return
+        statistics, scores = self._gather_statistics(), self.history.columns["eval_return"]
+        for number, params in self._gather_params().items():
+            is_best = wants_best and scores[number, evaluated_row] == np.fmax.reduce(scores[number])
+            labels: list[int | str] = [self.steps] if is_periodic else []
+            for label in [*labels, "best"] if is_best else labels:
+                self.kept.setdefault(number, {})[label] = params
+                if number in statistics:
+                    self.kept_statistics.setdefault(number, {})[label] = statistics[number]
 
     def _train(self, blocks: list[Block], stop: int, rows: slice) -> dict[Group, list[Any]]:
         """Trains up to `stop` steps. If that completes `rows`, it returns the blocks' logs."""
@@ -206,6 +213,8 @@ class Runner:
     def _evaluate(self, blocks: list[Block], seconds: float) -> Generator[None, None, list[Any]]:
         """Returns the blocks' scores, and pauses after every so many `seconds`."""
         scores = []
+        if self.steps < self.budget.total_steps:
+            blocks = [block for block in blocks if not block.host or block.host.can_lend]
         while True:
             work = operator.methodcaller("evaluate", self.steps, time.perf_counter() + seconds)
             outcomes = list(zip(blocks, self._each(blocks, work), strict=True))
@@ -222,9 +231,10 @@ class Runner:
         if scores:
             runs, returns, is_sound = _concatenate(scores)
             self.history.record_scores(runs, rows.stop - 1, returns, is_sound)
+        evaluated = {numbers[0] for numbers, *_ in scores}
         for block in self.blocks:
             if block.host:
-                self._record_host(block, block.host, rows, bool(scores))
+                self._record_host(block, block.host, rows, block.numbers[0] in evaluated)
         own = np.concatenate([np.arange(0), *(block.numbers for block in self.blocks)])
         self.history.share(own, rows)
 
@@ -292,6 +302,7 @@ class Runner:
             env=with_statistics(variant.env, statistics.get(number)),
             cause=CAUSES[self.history.causes[number]],
             kept=self.kept.get(number, {}),
+            kept_statistics=self.kept_statistics.get(number, {}),
         )
 
     @contextlib.contextmanager

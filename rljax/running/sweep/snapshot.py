@@ -28,8 +28,11 @@ _HAS_ROWS = re.compile(r"metrics/|blocks/\d+/log/")  # A longer run has more of 
 def capture_progress(runner: Runner) -> dict[str, Any]:
     """What every process knows: the position, the metrics, and the parameters that are kept."""
     kept = {n: {str(label): x for label, x in own.items()} for n, own in runner.kept.items()}
-    statistics = {number: _as_bytes(text) for number, text in runner.statistics.items()}
-    each = {"params": runner.last_params, "kept": kept, "statistics": statistics}
+    each = {"params": runner.last_params, "kept": kept, "statistics": as_bytes(runner.statistics)}
+    each["kept_statistics"] = {
+        n: as_bytes({str(label): text for label, text in own.items()})
+        for n, own in runner.kept_statistics.items()
+    }
     # A wave that was made longer has newer parameters than those with which it once ended.
     under_way = range(len(runner.grid.runs))[runner.wave] if runner.steps else ()
     for name in "params", "statistics":
@@ -41,9 +44,9 @@ def capture_blocks(runner: Runner) -> dict[str, Any]:
     """The runs that this process has under way. Their whole states are not copied."""
     blocks = {block.index: block.carry for block in runner.blocks}
     params = dict(pair for block in runner.blocks for pair in block.params())
-    statistics = {number: _as_bytes(text) for number, text in runner.own_statistics().items()}
+    statistics = as_bytes(runner.own_statistics())
     hosts = {
-        f"blocks/{block.index}/host": _as_bytes(
+        f"blocks/{block.index}/host": as_bytes(
             json.dumps(block.host.session.capture(), default=np.ndarray.tolist)
         )
         for block in runner.blocks
@@ -65,10 +68,9 @@ def restore(runner: Runner, read: Reader) -> bool:
     runner.layout = _kept_layout(runner, Layout(*layout))
     runner.seconds = {name: float(value) for name, value in saved["seconds"].items()}
     runner.last_params = read_params(arrays, len(runner.grid.runs), runner.params_shapes)
-    runner.kept, runner.statistics = (
-        read_kept(arrays, runner.params_shapes),
-        read_statistics(arrays),
-    )
+    runner.kept = read_kept(arrays, runner.params_shapes)
+    runner.statistics = read_statistics(arrays)
+    runner.kept_statistics = read_kept_statistics(arrays)
     for number in np.flatnonzero(~history.diverged[: runner.first_run]).tolist():
         if number not in runner.last_params:
             raise InputError(f"the checkpoint does not fit this agent: params/{number} is missing")
@@ -97,8 +99,8 @@ def is_about_blocks(name: str) -> bool:
 
 
 def is_about_params(name: str) -> bool:
-    """Whether `read_params`, `read_kept` or `read_statistics` needs the array of this name."""
-    return name.startswith(("params/", "kept/", "statistics/"))
+    """Whether the array of this name belongs to a policy: the newest, or one that was kept."""
+    return name.startswith(("params/", "kept/", "statistics/", "kept_statistics/"))
 
 
 def read_params(arrays: Arrays, count: int, shapes: Callable[[int], PyTree]) -> dict[int, PyTree]:
@@ -116,7 +118,7 @@ def read_kept(
     kept: dict[int, dict[int | str, PyTree]] = {}
     for number, label in sorted(found, key=lambda pair: pair[1].rjust(20)):
         params = _read(arrays, f"kept/{number}/{label}", shapes(int(number)))
-        kept.setdefault(int(number), {})[int(label) if label.isdigit() else label] = params
+        kept.setdefault(int(number), {})[_label(label)] = params
     return kept
 
 
@@ -124,6 +126,19 @@ def read_statistics(arrays: Arrays) -> dict[int, str]:
     """Those of each run's normalising wrappers."""
     names = (name for name in arrays if name.startswith("statistics/"))
     return {int(name.partition("/")[2]): bytes(arrays[name]).decode() for name in names}
+
+
+def read_kept_statistics(arrays: Arrays) -> dict[int, dict[int | str, str]]:
+    """Those that go with each run's kept parameters."""
+    kept: dict[int, dict[int | str, str]] = {}
+    for name in (name for name in arrays if name.startswith("kept_statistics/")):
+        _, number, label = name.split("/")
+        kept.setdefault(int(number), {})[_label(label)] = bytes(arrays[name]).decode()
+    return kept
+
+
+def _label(text: str) -> int | str:
+    return int(text) if text.isdigit() else text
 
 
 def read_statuses(arrays: Arrays) -> dict[int, str]:
@@ -155,8 +170,9 @@ def _bookkeeping(runner: Runner) -> dict[str, PyTree]:
     }
 
 
-def _as_bytes(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode(), np.uint8)
+def as_bytes(texts: PyTree) -> PyTree:
+    """Each text in a pytree, as an array."""
+    return jax.tree.map(lambda text: np.frombuffer(text.encode(), np.uint8), texts)
 
 
 def named(tree: PyTree) -> dict[str, Any]:
