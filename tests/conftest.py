@@ -23,7 +23,8 @@ def pytest_configure(config):
     # A shell's background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Most tests' time goes to compiling. Those that use `shipped_compiling` take no such short cut.
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+    quick = "--xla_backend_optimization_level=1 --xla_cpu_opt_preset=FAST_COMPILE"
+    os.environ.setdefault("XLA_FLAGS", quick)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Workers share a GPU.
     os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # A GPU would use TF32.
 
@@ -42,6 +43,7 @@ def shipped_compiling(monkeypatch):
     from rljax._xla import compiler
 
     monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_backend_optimization_level", 3)
+    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_cpu_opt_preset", "CPU_OPT_PRESET_DEFAULT")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 import re
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ import pytest
 
 import rljax
 from rljax import networks
-from rljax.networks import convolution
+from rljax._xla import convolutions
 
 KEY = jax.random.key(0, impl="philox4x32")
 
@@ -48,13 +49,23 @@ def test_convolutions_and_their_gradients_equal_flaxs(name, shape, layer_norm):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4, rtol=1e-4), ours, theirs)
 
 
-@pytest.mark.parametrize(("axis", "shape"), [(0, (2, 9, 8, 5)), (1, (1, 9, 8, 2))])
-def test_the_gpus_form_of_a_convolution_equals_the_cpus(axis, shape):
-    rng = np.random.default_rng(0)
-    arrays = [np.float32(rng.normal(size=size)) for size in (shape, (32, 3), 3)]
-    forms = convolution._as_product, convolution._as_convolution
-    ours, theirs = (jax.jit(form, static_argnums=(3, 4, 5))(*arrays, 4, 2, axis) for form in forms)
-    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+@pytest.mark.parametrize(
+    ("size", "strides", "padding"),
+    [(4, (2, 2), "VALID"), (3, (2, 1), "SAME"), (1, (3, 3), "VALID"), (5, (3, 2), "SAME")],
+)
+def test_a_convolutions_gradients_equal_jaxs_own(size, strides, padding, monkeypatch):
+    monkeypatch.setattr(convolutions, "_PIECE_BYTES", 2000)  # The batch is summed in two pieces.
+    rng, layout = np.random.default_rng(0), ("NHWC", "HWIO", "NHWC")
+    arrays = [np.float32(rng.normal(size=shape)) for shape in ((4, 9, 8, 2), (size, size, 2, 3))]
+
+    def gradients(convolve):
+        def loss(x, kernel):
+            return jnp.sin(convolve(x, kernel, strides, padding, dimension_numbers=layout)).sum()
+
+        return jax.jit(jax.value_and_grad(loss, (0, 1)))(*arrays)
+
+    both = gradients(convolutions.for_flax), gradients(jax.lax.conv_general_dilated)
+    chex.assert_trees_all_close(*both, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parent / "run_folders"
 # By agent, so that one compiled program serves every format.
 PATHS = sorted(ROOT.glob("*/*"), key=lambda path: (path.name, path.parent))
 FOLDERS = {f"{path.parent.name}/{path.name}": path for path in PATHS}
-pytestmark = pytest.mark.usefixtures("shipped_compiling")  # The contract suite shares its programs.
+pytestmark = pytest.mark.usefixtures("rough_compiling")  # The contract suite shares its programs.
 
 
 def resume(folder, callback):

@@ -23,7 +23,9 @@ def train(out, agent=Coin(), **options):  # noqa: B008
 def test_the_folder_holds_what_the_docs_say(tmp_path):
     result = train(tmp_path)
     files = contents(tmp_path)
-    names = "checkpoint.npz config.json learning_curve.png metrics.csv summary.json"
+    names = (
+        "checkpoint.npz config.json learning_curve.png metrics.csv state-0-3000-0.npz summary.json"
+    )
     assert sorted(files) == names.split()
     assert files["learning_curve.png"].startswith(b"\x89PNG")
 

@@ -137,3 +137,15 @@ def test_a_bad_space_is_refused_before_any_work(wanted, message, tmp_path):
     with refused(message):
         rljax.search(rljax.agents.DQN(), "CartPole", 100, wanted, out=tmp_path / "search")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_tree_searchs_own_flag_is_told_from_tuning(monkeypatch):
+    def stop(request, *given):
+        raise StopError(request.grid.agent.search, len(given) > 1 and given[0]["search_space"])
+
+    monkeypatch.setattr("rljax.cli.script._train", stop)
+    monkeypatch.setattr("rljax.cli.searching.run", stop)
+    for flags, wanted in ([], False), (["--search=gamma=0.9:1"], ["gamma=0.9:1"]):
+        with pytest.raises(StopError) as caught:
+            rljax.cli.main(rljax.agents.AlphaZero, argv=["", "--search=puct", *flags])
+        assert caught.value.args == ("puct", wanted)

@@ -53,7 +53,7 @@ import jax, rljax
 from tests.helpers import Coin
 from rljax.running.sweep import block
 used, start = set(), block.Block.start
-block.Block.start = lambda self, n: (start(self, n), used.update(self.carry.state.seed.devices()))
+block.Block.start = lambda self, *x: (start(self, *x), used.update(self.carry.state.seed.devices()))
 result = rljax.train(Coin(), "CartPole-v1", 3000, range(5), vmap_width=2)
 print(len(used), result.eval_returns.tolist())
 """

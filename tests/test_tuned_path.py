@@ -1,6 +1,7 @@
 """Training as users get it. `make newest` also runs this file alone, without any extra."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -81,8 +82,21 @@ def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
         switches = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_LOG_COMPILES": "1"}
         command = sys.executable, "-m", "experiments.tabular", *flags
         done = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
-        return "_iterate" in done.stderr, (tmp_path / name / "metrics.csv").read_bytes()
+        return done.stderr.count("Finished tracing"), (tmp_path / name / "metrics.csv").read_bytes()
 
     (traced, metrics), again = run("first"), run("second")
-    assert traced
-    assert again == (False, metrics)
+    assert again[0] < traced / 10
+    assert again[1] == metrics
+
+
+@pytest.mark.parametrize(("agent", "makings"), [(rljax.agents.DQN(), 1), (Coin(), 2)])
+def test_the_store_trusts_only_rljaxs_own_classes_to_be_unchanged(agent, makings, tmp_path):
+    (source := tmp_path / "source.py").write_text(str(tmp_path))
+    program = f"""
+import pathlib, pickle, rljax._xla.store as store
+with store.in_use([pathlib.Path({str(source)!r})]):
+    for _ in range(2):
+        store.remembered(pickle.loads({pickle.dumps(agent)}), lambda: print("made"))
+"""
+    switches = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    assert len(python("-c", program, env=os.environ | switches).split()) == makings

@@ -39,12 +39,16 @@ class Flags:
     def add(self, title: str, setting: Setting) -> None:
         """Adds one flag. One of the kind `list` may be repeated, and gives its texts."""
         self._settings[setting.name] = setting
-        self._sections.setdefault(title, []).append(setting)
+        self.mention(title, setting)
         definers: Any = {bool: flags.DEFINE_boolean, list: flags.DEFINE_multi_string}
         define = definers.get(setting.kind, flags.DEFINE_string)
         define(setting.name, None, setting.doc, flag_values=self._values)
         if setting.name.endswith("_"):  # Python's keywords are fine as flags: --lambda.
             flags.DEFINE_alias(setting.name[:-1], setting.name, flag_values=self._values)
+
+    def mention(self, title: str, setting: Setting) -> None:
+        """Lists a setting in the help."""
+        self._sections.setdefault(title, []).append(setting)
 
     def parse(self, argv: Sequence[str]) -> dict[str, Any]:
         """Returns the flags that were given, each as its field's type."""

@@ -102,9 +102,9 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
     resume = given.get("resume", False)
     if given.get("allow_code_changes") and not resume:
         raise InputError("allow_code_changes has no effect without resume")
-    if "num_trials" in given and "search" not in given:
+    if "num_trials" in given and "search_space" not in given:
         raise InputError("num_trials has no effect without search")
-    if "sweep" in given and "variant" in given:
+    if "sweep" in given and "variants" in given:
         raise InputError("a sweep is either a grid or a list: give --sweep or --variant")
     saved = config.read(out) if resume and out and holds_run(out) else {}
 
@@ -127,7 +127,12 @@ def resolve(family: Family, given: dict[str, Any]) -> Request:
         return _request(script, old_env, given, saved or _left_open(like), out or new_folder(stem))
 
     usual = functools.cache(functools.partial(plan, {}))
-    if resume and not out and "search" not in given and (found := _newest_alike(stem, plan, usual)):
+    if (
+        resume
+        and not out
+        and "search_space" not in given
+        and (found := _newest_alike(stem, plan, usual))
+    ):
         return found
     return usual()
 
@@ -154,8 +159,8 @@ def _request(
     is_listed = saved.get("sweep_is_listed", False)
     if "sweep" in given:
         sweep, is_listed = _parse_sweep(agent, env, given["sweep"]), False
-    elif "variant" in given:
-        sweep, is_listed = _parse_variants(agent, env, given["variant"]), True
+    elif "variants" in given:
+        sweep, is_listed = _parse_variants(agent, env, given["variants"]), True
     presets: list[dict[str, Any]] = []
     if not is_format_1:
         _refuse_flags_that_are_swept(agent, env, sweep, given)
@@ -174,7 +179,7 @@ def _request(
     if "seeds" in saved and not {"seed", "num_seeds"} & given.keys():
         seeds = saved["seeds"]
     grid = Grid(agent, env, seeds, as_sweep(sweep, is_listed), presets)
-    grid.refuse_unused([] if "search" in given else [*given, *grid.swept_names])
+    grid.refuse_unused([] if "search_space" in given else [*given, *grid.swept_names])
     return Request(grid, budget, build(Resources, values), script.env_name, out, command)
 
 

@@ -79,6 +79,7 @@ def main(
     family, argv = Family(algorithms, presets or {}, env), argv or sys.argv
     with short_errors("Add --resume to the same command to go on."):
         given = _define_flags(family, algorithms.values()).parse(argv)
+        given = _tell_apart(given, algorithms.values())
         if HELP_FLAGS.intersection(argv):
             _print_help(family, given)
             sys.exit(0)
@@ -92,7 +93,7 @@ def main(
                 _printing_news(),
                 _skipping_traces(request),
             ):
-                if "search" in given:
+                if "search_space" in given:
                     return searching.run(request, given, callback)
                 is_solver = isinstance(request.grid.agent, Solver)
                 result = _solve(request, given) if is_solver else _train(request, callback)
@@ -144,9 +145,23 @@ def _define_flags(
     flags.define("The runs", Budget, without)
     for agent in agents:
         flags.define("The agent", agent)
+        for name in {"search", "variant"} & settings_of(agent).keys():
+            flags.mention("The agent", settings_of(agent)[name])
     flags.define("The machine", Resources, without)
     flags.define("Several machines", Cluster)
     return flags
+
+
+def _tell_apart(given: dict[str, Any], agents: Iterable[type[Actor]]) -> dict[str, Any]:
+    """`--search` and `--variant` may also be an agent's own settings, as in `--search=puct`."""
+    own = {name: field for agent in agents for name, field in settings_of(agent).items()}
+    for flag, meaning in ("search", "search_space"), ("variant", "variants"):
+        for text in given.pop(flag, ()):
+            if flag in own and "=" not in text:
+                given[flag] = own[flag].parse(text)
+            else:
+                given.setdefault(meaning, []).append(text)
+    return given
 
 
 def _print_help(family: Family, given: dict[str, Any]) -> None:

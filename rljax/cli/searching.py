@@ -23,11 +23,11 @@ def run(
 ) -> Result:
     """Searches, prints the leading trials, and returns the best settings' runs on fresh seeds."""
     agent, env, command = request.grid.agent, request.grid.env, request.command
-    space, plan = split_assignments("search", given["search"]), build(Plan, given)
+    space, plan = split_assignments("search", given["search_space"]), build(Plan, given)
     if not isinstance(agent, Agent):
         raise InputError("dynamic programming has nothing to search for")
-    for flag in {"sweep", "variant", "tensorboard"} & given.keys():
-        raise InputError(f"--search cannot be combined with --{flag}")
+    for flag in {"sweep", "variants", "tensorboard"} & given.keys():
+        raise InputError(f"--search cannot be combined with --{flag.removesuffix('s')}")
     for of_env, field in (find_swept(agent, env, name) for name in space):
         if not of_env and field.name in given:
             raise InputError(f"--{field.name} has no effect, since it is also searched")

@@ -20,7 +20,7 @@ from tests.helpers import (
     stop_after,
 )
 
-pytestmark = pytest.mark.usefixtures("shipped_compiling")
+pytestmark = pytest.mark.usefixtures("rough_compiling")
 
 TABULAR = {
     agents.QLearning: "Taxi",
@@ -145,9 +145,8 @@ def test_five_stops_and_resumes_equal_an_unbroken_run_and_load(case, tmp_path, m
 
 
 @every_agent
-def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch, request):
+def test_vmapped_runs_start_as_single_ones_do(case, monkeypatch):
     single = reference(case).metrics
-    request.getfixturevalue("rough_compiling")
     # Evaluations are not compared, and would take a quarter of the compiling.
     monkeypatch.setattr(
         evaluation, "play", lambda *args: args[3]._replace(done=args[3].done | True)

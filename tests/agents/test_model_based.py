@@ -7,6 +7,7 @@ import rljax
 from rljax import mdp, planning
 from rljax.agents import PETS, AlphaZero, MuZero
 from rljax.envs import make
+from rljax.planning.self_play import with_returns
 from tests.helpers import refused
 
 KEY = jax.random.key(0, impl="philox4x32")
@@ -138,7 +139,7 @@ def test_search_takes_a_lottery_only_if_it_is_worth_more_than_a_sure_thing(kind)
 
     def act(key, obs):
         context = rljax.Context(env, 0, 1, False, rljax.envs.TimedState(obs, 0))
-        return agent.act(key, context, run.params, None, obs)
+        return agent.act(key, context, run.params, agent.initial_memory(context), obs)
 
     obs = jnp.arange(400) % 2
     actions, found = jax.jit(jax.vmap(act))(jax.random.split(KEY, len(obs)), obs)
@@ -158,7 +159,7 @@ def test_a_return_ends_in_the_searchs_value_where_an_action_was_random():
 
     @jax.jit
     def targets(rollout):
-        return agent.value_targets(env, rljax.init(agent, env, 0, 1).agent.params, rollout)
+        return with_returns(agent, rollout, lambda obs: jnp.zeros(len(obs))).memory.value
 
     assert targets(rollout).ravel().tolist() == [1 + 0.5 * 11, 11, 3]
 
@@ -176,7 +177,7 @@ def test_muzeros_loss_ignores_what_follows_an_episodes_end():
         ends = (jnp.arange(4) == 1)[:, None]
         obs, action = x[..., None], jnp.int32(x)
         window = rljax.Transition(obs, action, x, obs, jnp.zeros_like(ends), ends, targets)
-        return agent.loss(env, params, window)[0]
+        return agent.batch_loss(KEY, env, params, window)[0]
 
     assert [loss(row) != loss(-1) for row in range(4)] == [True, True, False, False]
 

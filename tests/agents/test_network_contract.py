@@ -180,6 +180,7 @@ def test_dqns_target_network_gets_the_statistics():
 
 def test_target_networks_follow_the_statistics_and_copy_counters():
     options = {"network": Custom(counting), "hidden": (2,), "learning_starts": 0, "tau": 0.25}
+    options |= {"normalize_observations": False}
     state = after(DDPG(**options, buffer_size=200), "Pendulum", 1)[0]
     pairs = (state.params, state.target_actor), (state.critics[0], *state.target_critics)
     start = np.repeat([0, 1], 3)

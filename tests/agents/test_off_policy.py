@@ -11,7 +11,7 @@ from rljax.agents import DDPG, SAC, TD3
 from rljax.envs import make
 from rljax.parts import continuous
 from rljax.replay import Batch
-from tests.helpers import Regulator, refused
+from tests.helpers import OWN_UNITS, Regulator, refused
 
 KEY = jax.random.key(0, impl="philox4x32")
 SMALL = {"hidden": (32,), "activation": "silu", "batch_size": 64, "buffer_size": 6000}
@@ -94,7 +94,7 @@ def one_step(agent, state, steps=1):
 
 @pytest.fixture(scope="module")
 def two_updates():
-    agent = TD3(hidden=(4,), tau=0.25, learning_starts=0, buffer_size=200)
+    agent = TD3(hidden=(4,), tau=0.25, learning_starts=0, buffer_size=200, **OWN_UNITS)
     start = jax.jit(agent.init)(KEY, rljax.Context(make("Pendulum"), 0, 1))
     first = jax.jit(one_step)(agent, start, 1)
     return start, first, jax.jit(one_step)(agent, first, 2)
@@ -150,7 +150,7 @@ class Unbounded(Regulator):
 @pytest.mark.parametrize(
     ("agent", "env", "sweep", "message"),
     [
-        (SAC(), "CartPole", {}, "SAC needs continuous actions, but CartPole has 2 discrete ones"),
+        (SAC(), "CartPole", {}, "SAC needs continuous actions, but CartPole has discrete ones"),
         (TD3(), Unbounded(), {}, "TD3 needs finite bounds on every action"),
         (TD3(hidden=()), "Pendulum", {}, "TD3 needs a hidden layer"),
         (SAC(buffer_size=10), "Pendulum", {}, "batch_size (128) is larger than buffer_size (10)"),

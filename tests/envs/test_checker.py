@@ -42,7 +42,10 @@ def changed(**fields):
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"action_space": 2}, "action_space must be an rljax.spaces.Box or Discrete, not int"),
+        (
+            {"action_space": 2},
+            "action_space must be an rljax.spaces.Box, Discrete or MultiDiscrete, not int",
+        ),
         ({"__annotations__": {"mode": str}, "mode": "easy"}, "mode holds more than numbers"),
         ({"reset": lambda self, key: jnp.zeros(1)}, "reset must return (state, obs)"),
         ({"reset": lambda self, key: 1 / 0}, "reset raised ZeroDivisionError"),
