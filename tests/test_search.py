@@ -55,7 +55,7 @@ def test_a_search_finds_the_peak_and_compiles_for_no_number(compilations):
 
 
 def test_trials_that_are_evaluated_at_other_steps_are_compared():
-    wanted = {"rollout_length": [7, 10], "growth": "0:1"}
+    wanted = {"num_envs": [3, 7], "growth": "0:1"}
     found = rljax.search(Tuned(rate=0.01), Payout(), 100, wanted, num_trials=8)
     assert all(trial.merit == pytest.approx(trial.scores[-1]) for trial in found.trials)
     with refused("init_from must be one run"):

@@ -52,6 +52,7 @@ def test_several_devices_give_the_same_results():
 import jax, rljax
 from tests.helpers import Coin
 from rljax.running.sweep import block
+block.suitable_device = lambda _, device: device  # A coin would get a client of its own.
 used, start = set(), block.Block.start
 block.Block.start = lambda self, *x: (start(self, *x), used.update(self.carry.state.seed.devices()))
 result = rljax.train(Coin(), "CartPole-v1", 3000, range(5), vmap_width=2)

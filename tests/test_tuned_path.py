@@ -82,6 +82,7 @@ def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
         switches = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_LOG_COMPILES": "1"}
         command = sys.executable, "-m", "experiments.tabular", *flags
         done = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
+        assert not done.returncode, done.stderr[-1000:]
         return done.stderr.count("Finished tracing"), (tmp_path / name / "metrics.csv").read_bytes()
 
     (traced, metrics), again = run("first"), run("second")

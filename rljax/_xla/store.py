@@ -114,4 +114,16 @@ def _saved(value: Any, device: Any) -> Any:
 def _loaded(value: Any, device: Any) -> Any:
     from jax.experimental.serialize_executable import deserialize_and_load
 
-    return [deserialize_and_load(*x, device.client, [device]) for x in value] if device else value
+    if not device:
+        return value
+    return [_Program(deserialize_and_load(*x, device.client, [device])) for x in value]
+
+
+class _Program:
+    """A loaded program. Its copy of a static field, such as an MDP, equals no other object."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled, self.memory_analysis = compiled, compiled.memory_analysis
+
+    def __call__(self, *args: Any) -> Any:
+        return self._compiled(*self._compiled.in_tree.unflatten(jax.tree.leaves(args))[0])

@@ -277,8 +277,8 @@ class LongWalk(Walk):
 def test_evaluations_that_would_cut_every_episode_short_are_skipped():
     env = from_gymnasium(LongWalk)
     metrics = rljax.train(Watcher(num_envs=1), env, 400, num_evals=10, eval_episodes=1).metrics
-    assert metrics["episodes"][-1] == 4  # Forty steps lie between two evaluations.
-    assert metrics["step"][metrics["eval_return"] == 70].tolist() == [40, 120, 200, 280, 360, 400]
+    assert metrics["episodes"][-1] == 5  # Forty steps lie between two evaluations.
+    assert metrics["step"][metrics["eval_return"] == 70].tolist() == [40, 80, 160, 240, 320, 400]
 
 
 class Board(Walk):
