@@ -75,7 +75,8 @@ def families() -> bool:
     print_row("agent", "task", "median of 4 seeds", "goal", "resumes exactly", is_header=True)
     passes = []
     for name, (agent, env, steps, goal) in _FAMILIES.items():
-        problem, options = (agent, env, steps, range(10_000, 10_004)), _BRIEF | {"vmap_width": 4}
+        problem: Any = agent, env, steps, range(10_000, 10_004)
+        options: Any = _BRIEF | {"vmap_width": 4}
         whole = rljax.train(*problem, **options)
         with tempfile.TemporaryDirectory() as out:
             rljax.train(*problem, **options, out=out, callback=lambda report: report.stop())

@@ -83,11 +83,11 @@ def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
         command = sys.executable, "-m", "experiments.tabular", *flags
         done = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
         assert not done.returncode, done.stderr[-1000:]
-        return done.stderr.count("Finished tracing"), (tmp_path / name / "metrics.csv").read_bytes()
+        return "tracing _start" in done.stderr, (tmp_path / name / "metrics.csv").read_bytes()
 
     (traced, metrics), again = run("first"), run("second")
-    assert again[0] < traced / 10
-    assert again[1] == metrics
+    assert traced
+    assert again == (False, metrics)
 
 
 @pytest.mark.parametrize(("agent", "makings"), [(rljax.agents.DQN(), 1), (Coin(), 2)])

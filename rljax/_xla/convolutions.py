@@ -67,8 +67,8 @@ def _with_gradient(x: Array, kernel: Array, strides: Pair) -> Array:
 _with_gradient.defvjp(
     lambda x, kernel, strides: (_plain(x, kernel, strides), (x, kernel)),
     lambda strides, saved, change: (
-        _image_gradient(*saved, change, strides),
-        _kernel_gradient(*saved, change, strides),
+        _image_gradient(saved[0], saved[1], change, strides),
+        _kernel_gradient(saved[0], saved[1], change, strides),
     ),
 )
 
@@ -91,11 +91,9 @@ def _image_gradient(x: Array, kernel: Array, change: Array, strides: Pair) -> Ar
 def _kernel_gradient(x: Array, kernel: Array, change: Array, strides: Pair) -> Array:
     """The images, with their batch as the channels, are convolved by the change."""
 
-    def add_piece(total: Array, piece: tuple[Array, Array]) -> tuple[Array, None]:
-        images, changes = (
-            _apart(piece[0].transpose(3, 1, 2, 0)),
-            _apart(piece[1].transpose(1, 2, 0, 3)),
-        )
+    def add_piece(total: Array, piece: tuple[Array, ...]) -> tuple[Array, None]:
+        images = _apart(piece[0].transpose(3, 1, 2, 0))
+        changes = _apart(piece[1].transpose(1, 2, 0, 3))
         y = _apart(_plain(images, changes, (1, 1), rhs_dilation=strides))
         return total + y[:, : len(kernel), : kernel.shape[1]].transpose(1, 2, 0, 3), None
 

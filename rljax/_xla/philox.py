@@ -72,7 +72,7 @@ def _split(key: Array, shape: tuple[int, ...]) -> Array:
     return _words(*_hash(key, _indices(shape), _SPLIT)[:3])
 
 
-def _fold_in(key: Array, number: Array) -> Array:
+def _fold_in(key: Array, number: Any) -> Array:
     return _words(*_hash(key, jnp.asarray(number, jnp.uint32), _FOLD_IN)[:3])
 
 

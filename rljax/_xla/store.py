@@ -116,7 +116,8 @@ def _loaded(value: Any, device: Any) -> Any:
 
     if not device:
         return value
-    return [_Program(deserialize_and_load(*x, device.client, [device])) for x in value]
+    place = {"backend": device.client, "execution_devices": [device]}
+    return [_Program(deserialize_and_load(*x, **place)) for x in value]
 
 
 class _Program:

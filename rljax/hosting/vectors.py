@@ -125,7 +125,7 @@ class Vector:
         parts = [part(obs) for part in self._reader.parts]
         if self._pads_frames:
             self._ages += 1
-            for slot in np.flatnonzero(self._ages < len(parts[0][0])):
+            for slot in np.flatnonzero(self._ages < len(parts[0][0])).tolist():
                 first = -1 - self._ages[slot]
                 parts[0][slot, :first] = parts[0][slot, first]
         masks = self._masks = self._read_masks(obs, info) if self._reader.masks else self._masks
