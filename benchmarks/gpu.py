@@ -44,7 +44,13 @@ _SHARED: dict[str, Any] = {
 _TIMED = {
     "dqn": (
         agents.DQN(
-            hidden=(120, 84), batch_size=128, buffer_size=10_000, learning_starts=10_000, **_SHARED
+            hidden=(120, 84),
+            batch_size=128,
+            buffer_size=10_000,
+            learning_starts=10_000,
+            updates_per_step=0.1,
+            target_period=500,
+            **_SHARED,
         ),
         200_000,
     ),

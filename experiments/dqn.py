@@ -4,10 +4,15 @@ import rljax
 
 # These tasks' presets are tuned for their own units.
 OWN_UNITS = {"normalize_observations": False, "normalize_rewards": False}
-_SWING_UP = {**OWN_UNITS, "gamma": 0.99, "activation": "tanh", "total_steps": 400_000}
+_SWING_UP = {**OWN_UNITS, "activation": "tanh", "total_steps": 400_000, "updates_per_step": 0.1}
 
-# The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
+    "CartPole-v1": {
+        "gamma": 0.998,
+        "learning_rate": 1e-2,
+        "updates_per_step": 0.1,
+        "target_period": 400,
+    },
     ("CartPole-v1", "head=quantile|head=categorical|replay=false"): OWN_UNITS,
     ("CartPole-v1", "head=quantile"): {
         "num_atoms": 10,
@@ -43,7 +48,6 @@ PRESETS: rljax.cli.Presets = {
     "MinAtar/*": {
         **OWN_UNITS,
         "total_steps": 2_000_000,
-        "gamma": 0.99,
         "num_envs": 32,
         "updates_per_step": 1 / 32,
         "hidden": (128,),
@@ -59,7 +63,6 @@ PRESETS: rljax.cli.Presets = {
     rljax.cli.ATARI: {
         "total_steps": 10_000_000,
         "eval_episodes": 8,
-        "gamma": 0.99,
         "reward_clip": 1.0,
         "num_envs": 8,
         "updates_per_step": 0.25,

@@ -24,7 +24,10 @@ _CHANGES = {
 _FROM_DQN = {
     env: {**dqn.PRESETS[env], **changes, "epsilon_end": 0.0} for env, changes in _CHANGES.items()
 }
-PRESETS: rljax.cli.Presets = {"CartPole-v1": dqn.OWN_UNITS, **_FROM_DQN}
+PRESETS: rljax.cli.Presets = {
+    "CartPole-v1": {**dqn.PRESETS["CartPole-v1"], **dqn.OWN_UNITS},
+    **_FROM_DQN,
+}
 
 if __name__ == "__main__":
     rljax.cli.main(rljax.agents.Rainbow, PRESETS)

@@ -38,9 +38,8 @@ class DQNState(NamedTuple):
 class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings):
     """Q-learning with a neural network, experience replay and a target network."""
 
-    # The defaults are the preset for CartPole.
-    gamma = 0.998
-    learning_rate = 1e-2
+    learning_rate = 3e-3
+    updates_per_step = 0.3
     epsilon_end = 0.3
 
     replay: bool = setting(
@@ -49,7 +48,7 @@ class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings
     target_network: bool = setting(
         True, "Off, targets come from the network that is learning.", static=True
     )
-    target_period: int = setting(400, "Steps between copies to the target network.", POSITIVE)
+    target_period: int = setting(200, "Steps between copies to the target network.", POSITIVE)
     loss: str = setting("squared", "The scalar head's loss.", choices=("squared", "huber"))
     huber_delta: float = setting(1.0, "The error at which Huber's loss turns linear.", POSITIVE)
     action_input: bool = setting(
