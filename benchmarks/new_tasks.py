@@ -1,4 +1,4 @@
-"""Tasks that no preset covers: familiar ones in other units, and six of Gymnasium's.
+"""Tasks that no preset covers: familiar ones in other units, and eight of Gymnasium's.
 
 This needs only Gymnasium, so that a peer can import it.
 """
@@ -63,6 +63,8 @@ TASKS = {
     "MiniGrid, Empty-Random-6x6": Task(_minigrid, {"dqn": 20_000, "ppo": 20_000}, False),
     "Reacher": Task(_named("Reacher-v5"), _CONTINUOUS, True),
     "InvertedDoublePendulum": Task(_named("InvertedDoublePendulum-v5"), _CONTINUOUS, True),
-    "Pusher": Task(_named("Pusher-v5"), _CONTINUOUS, False),
+    "Pusher": Task(_named("Pusher-v5"), _CONTINUOUS, True),
+    "Swimmer": Task(_named("Swimmer-v5"), _CONTINUOUS, False),
+    "LunarLanderContinuous": Task(_named("LunarLanderContinuous-v3"), _CONTINUOUS, False),
 }
 EPISODES = 16

@@ -3,7 +3,7 @@
 import rljax
 from experiments.a2c import FOR_ATARI, FOR_MINATAR, FOR_STATES
 
-_CONTINUOUS = {"entropy_weight": 0.0, "learning_rate": 1e-3}
+_CONTINUOUS = {"entropy_weight": 0.0, "learning_rate": 1e-3, "initial_std": 1.0}
 
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {

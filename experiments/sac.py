@@ -32,7 +32,7 @@ SHARED: rljax.cli.Presets = {
 PRESETS: rljax.cli.Presets = {
     **SHARED,
     "*Pendulum-v1": {"total_steps": 8000, "learning_rate": 1e-2, "batch_size": 64},
-    "*MountainCarContinuous-v0": {"initial_temperature": 0.1},
+    f"*Pendulum-v1|*:InvertedPendulum-v*|{rljax.cli.MUJOCO}": {"initial_temperature": 1.0},
 }
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class PPO(EpochSettings, AdvantageSettings):
     rollout_length = 32  # T
     normalize_advantages = True
     entropy_weight = 0.01
+    initial_std = 0.5
 
     clip_range: float = setting(
         0.2, "ε: how far an action's probability ratio may usefully move from 1.", POSITIVE

@@ -41,7 +41,7 @@ class SAC(CriticSettings):
     """A stochastic actor that seeks both value and entropy, at a learned temperature."""
 
     initial_temperature: float = setting(
-        1.0, "α at the start: the worth of entropy, in the critics' unit.", POSITIVE
+        0.1, "α at the start: the worth of entropy, in the critics' unit.", POSITIVE
     )
     temperature_learning_rate: float = setting(
         1e-3, "Adam's step size for log α; zero keeps α fixed.", NON_NEGATIVE

@@ -30,18 +30,18 @@ class OptimizerSettings(RateSettings):
     )
     max_grad_norm: float | None = setting(None, "Clips gradients to this global norm.", POSITIVE)
 
+    def unused_settings(self) -> dict[str, str]:
+        """An optimizer that has a rate of its own keeps it."""
+        names = ["learning_rate", "learning_rate_decay"] * _has_own_rate(self.optimizer)
+        need = "an optimizer that is a function of it, such as optimizer=optax.adam"
+        return super().unused_settings() | dict.fromkeys(names, need)
+
     def check(self, env: Environment) -> None:
-        """Refuses a learning rate that the optimizer would ignore."""
+        """Refuses what is no optimizer."""
         super().check(env)
-        optimizer, kind = self.optimizer, type(self)
+        optimizer = self.optimizer
         if not (isinstance(optimizer, str) or callable(optimizer) or _has_own_rate(optimizer)):
             raise InputError(f"optimizer must be a name or one of optax's, not {optimizer!r}")
-        rate = self.learning_rate, self.learning_rate_decay
-        if _has_own_rate(optimizer) and rate != (kind.learning_rate, kind.learning_rate_decay):
-            raise InputError(
-                "learning_rate cannot reach an optimizer that has its own; "
-                "pass a function of the rate, such as optimizer=optax.adam"
-            )
 
 
 class Optimizer(NamedTuple):

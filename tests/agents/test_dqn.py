@@ -100,7 +100,7 @@ def test_the_defaults_solve_cartpole():
 
 
 def test_a_learning_rate_that_would_be_ignored_is_refused():
-    with refused("learning_rate cannot reach an optimizer that has its own"):
+    with refused("learning_rate has no effect without an optimizer that is a function of it"):
         rljax.train(
             DQN(optimizer=optax.adam(1e-3)), "CartPole-v1", 10, sweep={"learning_rate": [1, 2]}
         )

@@ -69,7 +69,7 @@ def test_a_td_loss_that_would_never_be_called_is_refused(kind, head):
 
 def test_a_schedule_that_an_optimizer_with_its_own_rate_would_ignore_is_refused():
     agent = PPO(optimizer=optax.sgd(0.1), learning_rate=optax.constant_schedule(0.1))
-    with refused("learning_rate cannot reach an optimizer that has its own"):
+    with refused("learning_rate has no effect without an optimizer that is a function of it"):
         rljax.train(agent, "CartPole", 10)
 
 
