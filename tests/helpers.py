@@ -16,6 +16,7 @@ SMALL = {
     "buffer_size": 400,
     "learning_starts": 100,
     "target_period": 100,
+    "updates_per_step": 0.1,
 }
 SMALL_DQN = rljax.agents.DQN(**SMALL)
 SMALL_PQN = {"hidden": (16,), "num_envs": 10, "rollout_length": 10, "num_minibatches": 5}
