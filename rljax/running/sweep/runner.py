@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from rljax._xla import callbacks
+from rljax.envs.adapters.hosted import GymnasiumEnv
 from rljax.errors import InputError
 from rljax.running import cluster
 from rljax.running.sweep import debugging, layout, pace
@@ -117,7 +118,8 @@ class Runner:
                 self.load_wave()
                 given = self.initial_params, self.initial_statistics
                 start = operator.methodcaller("start", self.budget.total_steps, *given)
-                with self._timing("train"):
+                is_hosted = isinstance(self.grid.env, GymnasiumEnv)  # Opening one can take long.
+                with self._timing("compile" if is_hosted else "train"):
                     self._each(self.blocks, start)
             # A row is recorded only with its evaluation, so one that a signal cut short is redone.
             first_row = int(self.history.rows[self.wave].max())
