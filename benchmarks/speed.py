@@ -66,7 +66,7 @@ _PPO_CHEETAH = (
     "--num_epochs=10 --num_minibatches=32 --hidden=64,64"
 )
 _SAC_CHEETAH = (
-    "sac --env=gymnasium:HalfCheetah-v5 --total_steps=1500 --learning_starts=0 --num_envs=1 "
+    "sac --env=gymnasium:HalfCheetah-v5 --total_steps=2000 --learning_starts=0 --num_envs=1 "
     "--updates_per_step=1 --hidden=256,256 --batch_size=256"
 )
 # Those of RLtools' benchmark.

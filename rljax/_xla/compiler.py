@@ -94,14 +94,16 @@ def lacks_products(jaxpr: Any) -> bool:
     return False
 
 
-def is_faster_in_bfloat16(device: Any, has_convolutions: bool, width: int) -> bool:
-    """Whether a device gains from bfloat16, in a network whose widest product has that width."""
-    if device.platform != "cpu":
-        return has_convolutions and float(getattr(device, "compute_capability", 0)) >= 8
+def is_faster_in_bfloat16(device: Any, width: int) -> bool:
+    """Whether a device is known to gain from bfloat16, where the widest product has that width."""
     with fast_path():
         from numpy._core._multiarray_umath import __cpu_features__
 
-        return width >= _WIDE and __cpu_features__.get("AVX512BF16", False)
+        return (
+            device.platform == "cpu"
+            and width >= _WIDE
+            and __cpu_features__.get("AVX512BF16", False)
+        )
     return False
 
 
