@@ -8,12 +8,12 @@ _SWING_UP = {**OWN_UNITS, "activation": "tanh", "total_steps": 400_000, "updates
 
 PRESETS: rljax.cli.Presets = {
     "CartPole-v1": {
+        **OWN_UNITS,
         "gamma": 0.998,
         "learning_rate": 1e-2,
         "updates_per_step": 0.1,
         "target_period": 400,
     },
-    ("CartPole-v1", "head=quantile|head=categorical|replay=false"): OWN_UNITS,
     ("CartPole-v1", "head=quantile"): {
         "num_atoms": 10,
         "epsilon_end": 0.05,
@@ -25,7 +25,7 @@ PRESETS: rljax.cli.Presets = {
         "epsilon_end": 0.05,
         "buffer_size": 20_000,
     },
-    ("CartPole-v1", "action_input=true"): {"learning_rate": 3e-3},
+    ("CartPole-v1", "action_input=true"): {"learning_rate": 3e-3, "normalize_observations": True},
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,

@@ -25,7 +25,7 @@ _FROM_DQN = {
     env: {**dqn.PRESETS[env], **changes, "epsilon_end": 0.0} for env, changes in _CHANGES.items()
 }
 PRESETS: rljax.cli.Presets = {
-    "CartPole-v1": {**dqn.PRESETS["CartPole-v1"], **dqn.OWN_UNITS},
+    "CartPole-v1": dqn.PRESETS["CartPole-v1"],
     **_FROM_DQN,
 }
 
