@@ -62,7 +62,7 @@ def test_one_update_worked_by_hand(loss, step):
     """Q = 5 and target Q = 10 everywhere. The error is 1 + 0.9 × 10 - 5 = 5; the rate is 0.1."""
     env = rljax.envs.make("Probe/Endless")
     agent = DQN(hidden=(), optimizer=optax.sgd(0.1), gamma=0.9, loss=loss, learning_starts=0)
-    agent = agent.replace(**OWN_UNITS)
+    agent = agent.replace(updates_per_step=0.1, **OWN_UNITS)
     context = rljax.Context(env, jnp.int32(10), jnp.int32(100))
     state = agent.init(jax.random.key(0), context)
     state = state._replace(

@@ -172,7 +172,13 @@ def after(agent, env, iterations):
 
 
 def test_dqns_target_network_gets_the_statistics():
-    agent = DQN(network=Training(), learning_starts=0, target_period=10, buffer_size=100)
+    agent = DQN(
+        network=Training(),
+        learning_starts=0,
+        target_period=10,
+        buffer_size=100,
+        updates_per_step=0.1,
+    )
     state, _ = after(agent, "Probe/Endless", 3)  # Every observation is zero.
     assert statistics(state.params).tolist() == [0, 0.5**3]
     assert statistics(state.target_params).tolist() == [0, 0.5**3]
