@@ -67,7 +67,7 @@ DISCRETE_AGENTS = [
     agents.PrioritizedSweeping(),
     agents.LSPI(rollout_length=20, buffer_size=2000),
     agents.FittedQ(rollout_length=20, buffer_size=2000, num_iterations=3),
-    agents.DQN(**SMALL, n_step=2, double=True),
+    agents.DQN(**SMALL, learning_rate=1e-2, n_step=2, double=True),
     agents.PQN(hidden=(8,), num_envs=4, rollout_length=8, num_minibatches=2, learning_rate=0.02),
     agents.PPO(hidden=(), num_envs=4, rollout_length=8, learning_rate=0.02),
     agents.REINFORCE(hidden=(), rollout_length=8, learning_rate=0.05),
