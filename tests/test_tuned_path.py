@@ -77,8 +77,8 @@ def test_training_goes_on_without_an_option_that_xla_has_dropped(monkeypatch):
 
 
 def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
-    def run(name):
-        flags = "--total_steps=3000", "--seed=3", f"--out={tmp_path / name}"
+    def run(name, *more):
+        flags = "--total_steps=3000", "--seed=3", f"--out={tmp_path / name}", *more
         switches = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_LOG_COMPILES": "1"}
         command = sys.executable, "-m", "experiments.tabular", *flags
         done = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
@@ -88,6 +88,7 @@ def test_a_repeated_command_traces_nothing_and_ends_alike(tmp_path):
     (traced, metrics), again = run("first"), run("second")
     assert traced
     assert again == (False, metrics)
+    assert run("other", "--gamma=0.5")[1] != metrics
 
 
 @pytest.mark.parametrize(("agent", "makings"), [(rljax.agents.DQN(), 1), (Coin(), 2)])

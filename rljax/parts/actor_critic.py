@@ -44,6 +44,7 @@ class ActorCriticSettings(DeepSettings):
     def check(self, env: Environment) -> None:
         """Refuses settings that this environment would leave unused."""
         super().check(env)
+        # A PPO that was saved in format 1 has the second of these, whatever its actions.
         usual = type(self).initial_std, ActorCriticSettings.initial_std
         if not isinstance(env.action_space, Box) and self.initial_std not in usual:
             raise InputError("initial_std has no effect without continuous actions")

@@ -227,7 +227,8 @@ def compile_programs(target: Target) -> Programs:
     begin_one = functools.partial(_begin_evaluation, episodes=signature.eval_episodes)
     evaluate = functools.partial(_evaluate, manner=signature.manner)
     others: Any = functools.partial(_start, like=carry), begin_one, evaluate
-    functions = Programs._make([target.batched(_train, True), *map(target.batched, others), 0])
+    train = target.batched(_train, is_long=True)
+    functions = Programs._make([train, *map(target.batched, others), 0])
     if signature.debugging == "jax_disable_jit":
         return functions
 
