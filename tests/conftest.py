@@ -54,6 +54,15 @@ def unchanged_code(monkeypatch):
     monkeypatch.setattr(tracing, "new_revision", lambda: -1)
 
 
+@pytest.fixture(autouse=True)
+def steady_chunks(monkeypatch):
+    """A busy machine would shorten the chunks, which tests count to stop a run at a known step."""
+    from rljax.running.sweep import pace
+
+    timed = pace.next_length
+    monkeypatch.setattr(pace, "next_length", lambda last, *more: max(last, timed(last, *more)))
+
+
 @pytest.fixture
 def compilations():
     """A list that grows whenever a program is compiled or fetched from the cache."""
