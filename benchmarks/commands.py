@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import rljax
@@ -51,12 +52,13 @@ def script(command: str) -> list[str]:
     return [sys.executable, "-m", *shlex.split(f"experiments.{command}")]
 
 
-def run_script(command: str, cache: str | None = None) -> Outcome:
+def run_script(command: str, cache: str | None = None, out: Path | None = None) -> Outcome:
     """Runs one of our scripts, with no compiled programs but those in `cache`."""
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [*script(command), f"--out={folder}/run"]
+        out = out or Path(folder, "run")
+        arguments = [*script(command), f"--out={out}"]
         process = run(arguments, JAX_COMPILATION_CACHE_DIR=cache or folder)
-        return Outcome(process, rljax.load(f"{folder}/run", policies=False))
+        return Outcome(process, rljax.load(out, policies=False))
 
 
 def print_row(*cells: object, is_header: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Regenerates docs/results.md: python -m benchmarks.learning [REGEX…].
 
 With regular expressions, only the rows whose commands match are trained, and the others are kept.
-Without, every row is, but for those of Atari and MuJoCo, which take days on a CPU.
+Without, every row is, but for those of Atari and MuJoCo, which take hours on a CPU.
 """
 
 import re
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from absl import app, flags
 
 from benchmarks.commands import run_script, short
 from benchmarks.rows import PUBLISHED, SECTIONS, Row
@@ -19,14 +20,19 @@ from rljax.system import files
 FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"
 
+_MOST_SEEDS = flags.DEFINE_integer("most_seeds", 32, "Cuts rows short.", lower_bound=1)
+_KEEP = flags.DEFINE_string("keep", None, "A folder in which to keep each row's run folder.")
+
 _COLUMNS = "command", "steps", "IQM (95% interval)", "worst", "at the goal", "training", "published"
 _UNMEASURED = ["", "not measured", "", "", ""]
 
 
 def measure(row: Row) -> list[str]:
     """Trains one row, and returns its cells between the command and the published score."""
-    flags = f"--seed={FIRST_SEED} --num_seeds={row.seeds} --eval_episodes=100 --num_evals=1"
-    outcome = run_script(f"{row.command} {flags} --num_logs=20")
+    row = row._replace(seeds=min(row.seeds, _MOST_SEEDS.value))
+    budget = f"--num_seeds={row.seeds} --eval_episodes={row.episodes} --num_evals=1 --num_logs=20"
+    out = _KEEP.value and Path(_KEEP.value, re.sub(r"\W+", "_", row.command))
+    outcome = run_script(f"{row.command} --seed={FIRST_SEED} {budget}", out=out)
     result, scores = outcome.result, outcome.result.eval_returns
     steps = short(max(run.steps for run in result.runs))
     print(
@@ -58,16 +64,16 @@ def updated(page: str, new: dict[str, list[str]]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def main(patterns: list[str]) -> None:
+def main(argv: list[str]) -> None:
     """Trains the rows pattern by pattern, and saves the page after each."""
-    rows = [row for section in SECTIONS.values() for row in section]
+    patterns, rows = argv[1:], [row for section in SECTIONS.values() for row in section]
     chosen = [row for pattern in patterns for row in rows if re.search(pattern, row.command)]
     if patterns and not chosen:
         sys.exit("error: no row's command matches")
-    for row in dict.fromkeys(chosen or [row for row in rows if row.goal is not None]):
+    for row in dict.fromkeys(chosen or [row for row in rows if not row.is_long]):
         new = {row.command: measure(row)}
         files.write_bytes(PAGE, updated(PAGE.read_text("utf-8"), new).encode())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    app.run(main)

@@ -1,5 +1,7 @@
 """The rows of the table of scores: every preset that learns a policy, and what it should reach."""
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -9,6 +11,18 @@ class Row(NamedTuple):
     command: str
     seeds: int
     goal: float | None
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it takes minutes or hours for each seed."""
+        return self in SECTIONS["Atari and MuJoCo"]
+
+    @property
+    def episodes(self) -> int:
+        """Of the final evaluation: enough that luck seldom decides a goal, where they are cheap."""
+        if self.is_long or self.command.startswith("pets"):
+            return 20
+        return 100 if re.search("gymnasium:|MinAtar|zero|trees", self.command) else 1000
 
 
 _CARTPOLE, _ACROBOT, _CAR = "CartPole-v1", "Acrobot-v1", "MountainCar-v0"
@@ -36,7 +50,20 @@ _ZOO = {
     "td3": {_PENDULUM: "−152 at 20k", _THROTTLE: "93.5 at 300k"},
     "sac": {_PENDULUM: "−157.0 at 20k", _THROTTLE: "94.7 at 50k"},
 }
+# CleanRL's training returns at 1M steps, on the v4 tasks.
+_RUNNERS = tuple(f"gymnasium:{robot}-v5" for robot in ("HalfCheetah", "Hopper", "Walker2d"))
+_CLEANRL = {
+    script: dict(zip(_RUNNERS, scores, strict=True))
+    for script, scores in {
+        "ppo": (1443, 2383, 2288),
+        "td3": (9583, 3135, 4058),
+        "sac": (9635, 2310, 3591),
+    }.items()
+}
+_CHEETAH, _PONG = _RUNNERS[0], "ALE/Pong-v5"
 PUBLISHED = {
+    **{f"{x} --env={env}": f"{y} at 1M" for x, ys in _CLEANRL.items() for env, y in ys.items()},
+    f"ppo --env={_PONG}": "20.5 at 10M",
     **{f"{x} --env={env}": score for x, scores in _ZOO.items() for env, score in scores.items()},
     f"dqn --env={_CARTPOLE} --head=quantile": "500 at 50k",
     **{f"dqn --env={game}": f"{dqn} at 5M" for game, (dqn, _) in _MINATAR.items()},
@@ -48,7 +75,9 @@ PUBLISHED = {
 }
 
 
-def _rows(scripts: str, goals: dict[str, float | None], seeds: int, flags: str = "") -> list[Row]:
+def _rows(
+    scripts: str, goals: Mapping[str, float | None], seeds: int, flags: str = ""
+) -> list[Row]:
     return [
         Row(f"{script} --env={env} {flag}".strip(), seeds, goal)
         for script in scripts.split()
@@ -64,7 +93,7 @@ def _algorithms(names: str) -> str:
 _TABULAR = "q_learning double_q sarsa expected_sarsa n_step_sarsa sarsa_lambda q_lambda monte_carlo"
 _DQN_CHOICES = (
     "--double --dueling --prioritized --n_step=3 --noisy --action_input --head=categorical "
-    "--head=quantile --noreplay --notarget_network"
+    "--head=quantile"
 )
 _DYNA = _algorithms("dyna_q dyna_q_plus prioritized_sweeping")
 _ON_POLICY, _OFF_POLICY = "reinforce a2c ppo", "ddpg td3 sac"
@@ -83,9 +112,10 @@ SECTIONS = {
     "Deep Q-learning": [
         *_rows("dqn", {_CARTPOLE: 475}, 32),
         *_rows("dqn", {_ACROBOT: -85, _CAR: -115}, 16),
-        *_rows("dqn", {_CARTPOLE: 475}, 8, _DQN_CHOICES),
+        *_rows("dqn", {_CARTPOLE: 475}, 32, _DQN_CHOICES),
+        *_rows("dqn", {_CARTPOLE: 475}, 8, "--noreplay --notarget_network"),
         *_rows("rainbow", {_CARTPOLE: 475}, 8),
-        *_rows("rainbow", {_ACROBOT: -85, _CAR: -115}, 4),
+        *_rows("rainbow", {_ACROBOT: -85, _CAR: -115}, 5),
         *_rows("pqn", {_CARTPOLE: 475}, 16),
         *_rows("pqn", {_ACROBOT: -85, _CAR: -115}, 8),
         *_rows("pqn", {"gymnasium:LunarLander-v3": 200}, 2),
@@ -94,10 +124,10 @@ SECTIONS = {
         *_rows(_ON_POLICY, {_CARTPOLE: 475, _ACROBOT: -80, _CAR: -115}, 8),
         *_rows(_ON_POLICY, {_PENDULUM: -175, _THROTTLE: 90}, 8),
         *_rows("reinforce", {_CARTPOLE: 475, _ACROBOT: -100}, 8, "--nobaseline"),
-        *_rows(_ON_POLICY, {**_FINITE}, 4),
+        *_rows(_ON_POLICY, _FINITE, 8),
         *_rows("ppo", {"Probe/Recall": 0.95}, 8, "--norecurrent --recurrent"),
         *_rows(_OFF_POLICY, {_PENDULUM: -160, _THROTTLE: 90}, 8),
-        *_rows(f"ppo {_OFF_POLICY}", {"gymnasium:InvertedPendulum-v5": 950}, 4),
+        *_rows(f"ppo {_OFF_POLICY}", {"gymnasium:InvertedPendulum-v5": 950}, 5),
     ],
     "Model-based agents": [
         *_rows("dyna", {"Taxi": 7, "FrozenLake": 0.7}, 8, _DYNA),
@@ -114,8 +144,14 @@ SECTIONS = {
         *_rows("rainbow a2c reinforce alphazero muzero", {"MinAtar/Breakout": 10}, 2),
     ],
     "Atari and MuJoCo": [
-        *_rows("dqn rainbow pqn a2c ppo", {"ALE/Pong-v5": None}, 2),
-        *_rows(f"ppo {_OFF_POLICY}", {"gymnasium:HalfCheetah-v5": None}, 2),
-        *_rows("ppo", {"gymnasium:HalfCheetah-v5": None}, 2, "--recurrent"),
+        *_rows("pqn", {_PONG: 18}, 3),
+        *_rows("pqn", {"ALE/Breakout-v5": 100}, 1),
+        *_rows("dqn ppo", {_PONG: 15}, 1),
+        *_rows("rainbow a2c", {_PONG: None}, 1),
+        *_rows("ppo", _CLEANRL["ppo"] | {_CHEETAH: 4000}, 5),
+        *_rows("ppo", {_CHEETAH: None}, 2, "--recurrent"),
+        *_rows("sac", _CLEANRL["sac"], 2),
+        *_rows("td3", {_CHEETAH: _CLEANRL["td3"][_CHEETAH]}, 2),
+        *_rows("ddpg", {_CHEETAH: None}, 2),
     ],
 }

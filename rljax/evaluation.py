@@ -65,6 +65,7 @@ class Evaluation(NamedTuple):
     playing: loop.Episode  # [W]
     returns: Array  # [episodes]
     done: Array  # [episodes]
+    idle: Array  # [W]: each episode's steps since its last reward.
     steps: Array  # How many each environment has been given so far.
 
 
@@ -102,7 +103,7 @@ def begin(
 
     playing = trees.map_rows(start, jax.random.split(reset_key, width))
     returns, done = jnp.zeros(episodes, jnp.float32), jnp.zeros(episodes, bool)
-    return Evaluation(play_key, playing, returns, done, jnp.int32(0))
+    return Evaluation(play_key, playing, returns, done, jnp.zeros(width, jnp.int32), jnp.int32(0))
 
 
 def play(
@@ -124,12 +125,17 @@ def play(
         playing, transition = trees.map_rows(take_step, act_keys, env_keys, now.playing)
         is_playing = ~now.done & jnp.pad(now.done[:-width], (width, 0), constant_values=True)
         returns = jnp.where(is_playing, jnp.resize(playing.reward_sum, (episodes,)), now.returns)
-        has_ended = is_playing & jnp.resize(transition.done, (episodes,))
+        is_over, idle = transition.done, now.idle
+        if env.evaluation_patience is not None:
+            idle = jnp.where(transition.reward == 0, idle + 1, 0)
+            is_over |= idle >= env.evaluation_patience
+            idle = jnp.where(is_over, 0, idle)
+        has_ended = is_playing & jnp.resize(is_over, (episodes,))
         if width < episodes:
             has_next = jnp.pad(has_ended[:-width], (0, -episodes % width)).reshape(-1, width).any(0)
             reset_keys = jax.random.split(jax.random.fold_in(key, 0), width)
             again = functools.partial(loop.restart, agent, context, reset_keys, has_next)
             playing = jax.lax.cond(has_next.any(), again, lambda same: same, playing)
-        return Evaluation(now.key, playing, returns, now.done | has_ended, now.steps + 1)
+        return Evaluation(now.key, playing, returns, now.done | has_ended, idle, now.steps + 1)
 
     return jax.lax.while_loop(lambda now: ~now.done.all() & (now.steps < until), step, evaluation)

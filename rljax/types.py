@@ -107,6 +107,11 @@ class Environment(Configurable):
         """How many of an evaluation's episodes are played at once, beside any in training."""
         return episodes
 
+    @property
+    def evaluation_patience(self) -> int | None:
+        """The steps in a row without a reward after which an evaluation gives up on an episode."""
+        return None
+
     def reset_beside(self, key: jax.Array, training_state: PyTree) -> tuple[PyTree, PyTree]:
         """Like `reset`, for an evaluation of the run whose first environment is in that state."""
         return self.reset(key)

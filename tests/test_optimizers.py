@@ -51,13 +51,26 @@ def test_packing_changes_no_step(name, max_norm, tree):
     # RAdam's first five steps are plain momentum.
     gradients = jax.tree.map(lambda *x: np.stack(x), *(draw(rng, SHAPES[tree]) for _ in range(9)))
     clip = [optax.clip_by_global_norm(max_norm)] if max_norm else []
-    plain = optax.chain(*clip, getattr(optax, name)(0.1))
+    plain = optax.chain(*clip, optimizers.OPTIMIZERS[name](0.1))
 
     def change(optimizer):
         return jax.tree.map(np.subtract, descend(optimizer, params, gradients), params)
 
     packed = optimizers.build(name, 0.1, max_norm)
     chex.assert_trees_all_close(change(packed), change(plain), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    # Adam divides a first gradient g by |g| + ε. Centred RMSProp divides it by √(variance + ε).
+    [("adam", 2 / (2 + 0.81)), ("centered_rmsprop", 2 / np.sqrt(0.05 * 4 - 0.1**2 + 0.81))],
+)
+def test_a_named_optimizer_takes_the_agents_epsilon(name, expected):
+    agent = rljax.agents.DQN(optimizer=name, optimizer_epsilon=0.81, learning_rate=1.0)
+    context = rljax.Context(rljax.envs.make("CartPole-v1"), steps=0, total_steps=1)
+    optimizer, weight = optimizers.make_optimizer(agent, context), np.zeros(1, np.float32)
+    stepped, _ = optimizer.step(weight, optimizer.init(weight), weight + 2)
+    np.testing.assert_allclose(stepped, -expected, rtol=1e-4)
 
 
 @pytest.mark.usefixtures("rough_compiling")

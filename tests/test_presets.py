@@ -1,4 +1,7 @@
+import copy
 import importlib
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -6,7 +9,8 @@ import rljax
 from benchmarks import learning, rows
 from experiments import dp
 from rljax.cli.family import Family
-from rljax.cli.request import resolve
+from rljax.cli.flags import ENV_PARAM, Flags
+from rljax.cli.request import Command, resolve
 from rljax.running.sweep.options import Budget
 from rljax.settings import settings_of
 
@@ -55,6 +59,23 @@ def test_the_table_of_results_has_a_row_for_every_preset_that_learns_a_policy():
             default = next(iter(getattr(script, "ALGORITHMS", [name])))
             used |= family.preset(given["env"], given.get("algorithm", default), given).keys()
         assert own == used, name
+
+
+@pytest.mark.parametrize("path", Path("experiments/papers").glob("*.flags"), ids=lambda x: x.stem)
+def test_a_papers_flagfile_is_valid_and_leaves_nothing_to_the_preset(path):
+    (command,) = (line for line in path.read_text("utf-8").splitlines() if "python -m" in line)
+    _, _, _, module, *arguments = shlex.split(command)
+    assert f"--flagfile={path.as_posix()}" in arguments
+    name, presets = module.rpartition(".")[2], importlib.import_module(module).PRESETS
+    (kind,) = (getattr(rljax.agents, x) for x in rljax.agents.__all__ if x.lower() == name)
+    flags = Flags()
+    flags.add("", ENV_PARAM)
+    for owner in kind, Budget, Command:
+        flags.define("", owner)
+    given = flags.parse(["", *arguments])
+    tuned, plain = (resolve(Family({name: kind}, x, ""), given) for x in (presets, {}))
+    assert tuned.grid.agent == plain.grid.agent
+    assert tuned.budget == copy.replace(plain.budget, num_evals=tuned.budget.num_evals)
 
 
 def spelled_out(flag):

@@ -1,5 +1,6 @@
 """Gradient steps with any optax optimizer."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
     "adamw": optax.adamw,
     "radam": optax.radam,
     "rmsprop": optax.rmsprop,
+    "centered_rmsprop": functools.partial(optax.rmsprop, decay=0.95, centered=True),  # DQN's own.
     "sgd": optax.sgd,
 }
 
@@ -28,13 +30,19 @@ class OptimizerSettings(RateSettings):
     optimizer: str | Callable[..., Any] | optax.GradientTransformation = setting(
         "adam", "The optax optimizer.", choices=OPTIMIZERS
     )
+    optimizer_epsilon: float | None = setting(
+        None, "The ε in a named optimizer's denominator; by default optax's.", POSITIVE
+    )
     max_grad_norm: float | None = setting(None, "Clips gradients to this global norm.", POSITIVE)
 
     def unused_settings(self) -> dict[str, str]:
         """An optimizer that has a rate of its own keeps it."""
         names = ["learning_rate", "learning_rate_decay"] * _has_own_rate(self.optimizer)
         need = "an optimizer that is a function of it, such as optimizer=optax.adam"
-        return super().unused_settings() | dict.fromkeys(names, need)
+        unused = dict.fromkeys(names, need)
+        if not isinstance(self.optimizer, str) or self.optimizer == "sgd":
+            unused["optimizer_epsilon"] = "an adaptive optimizer that is given by its name"
+        return super().unused_settings() | unused
 
     def check(self, env: Environment) -> None:
         """Refuses what is no optimizer."""
@@ -67,16 +75,22 @@ class Optimizer(NamedTuple):
 
 def make_optimizer(agent: OptimizerSettings, context: Context) -> Optimizer:
     """The optimizer that an agent's settings describe, at its current learning rate."""
-    transformation = build(agent.optimizer, learning_rate(agent, context), agent.max_grad_norm)
+    rate, epsilon = learning_rate(agent, context), agent.optimizer_epsilon
+    transformation = build(agent.optimizer, rate, agent.max_grad_norm, epsilon)
     return Optimizer(transformation, may_read_loss=not isinstance(agent.optimizer, str))
 
 
 def build(
-    optimizer: Any, rate: jax.typing.ArrayLike, max_grad_norm: float | None = None
+    optimizer: Any,
+    rate: jax.typing.ArrayLike,
+    max_grad_norm: float | None = None,
+    epsilon: float | None = None,
 ) -> optax.GradientTransformationExtraArgs:
     """Takes a name, a function of the learning rate, or an optimizer with a rate of its own."""
     if isinstance(optimizer, str):
-        return packed(build(OPTIMIZERS[optimizer], rate, max_grad_norm))
+        options = {} if epsilon is None or optimizer == "sgd" else {"eps": epsilon}
+        make = functools.partial(OPTIMIZERS[optimizer], **options)
+        return packed(build(make, rate, max_grad_norm))
     clip = [] if max_grad_norm is None else [optax.clip_by_global_norm(max_grad_norm)]
 
     def clipped(inner: Any) -> optax.GradientTransformationExtraArgs:

@@ -27,7 +27,7 @@ _ADDED_TO_GYMNASIUM: dict[str, Any] = {
     "flatten_observations": True,
     "use_masks": False,
 }
-_ADDED_TO_GYMNASIUM |= {"parallel": "auto", "max_instances": None}
+_ADDED_TO_GYMNASIUM |= {"parallel": "auto", "max_instances": None, "max_idle_steps": None}
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {

@@ -10,6 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import rljax
+from rljax import evaluation
 from rljax._xla import callbacks
 from rljax.envs import from_gymnasium, make
 from tests.envs.recording import Watcher, record
@@ -262,6 +263,38 @@ def test_an_atari_episode_is_restored_without_loading_the_game_again(tmp_path):
     with warnings.catch_warnings(action="error", category=UserWarning):
         resumed = rljax.train(agent, env, 130, out=tmp_path, resume=True, **options)
     assert_same_results(resumed, rljax.train(agent, env, 130, **options))
+
+
+class Still(rljax.Agent):
+    def act(self, key, context, params, memory, obs):
+        return jnp.int32(0), memory
+
+
+def test_an_evaluation_gives_up_on_a_policy_that_never_fires():
+    env = make("ALE/Breakout-v5")
+    begun = evaluation.begin(Still(), env, KEY, 1)
+    played = evaluation.play(Still(), env, None, begun, env.max_steps, evaluation.Manner())
+    assert (played.done, played.returns, played.steps) == (True, 0, 5 * 60 * 15)
+
+
+class Fading(gymnasium.Env):
+    """Pays at steps 3, 6, 9 and 14 of each episode."""
+
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.time += 1
+        return 0, float(self.time in (3, 6, 9, 14)), self.time == 20, False, {}
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(2, 0), (3, 3), (4, 3), (5, 4), (None, 4)])
+def test_only_steps_in_a_row_without_a_reward_end_an_evaluated_episode(limit, expected):
+    env = from_gymnasium(Fading).replace(max_steps=30, max_idle_steps=limit)
+    np.testing.assert_array_equal(evaluation.evaluate(Still(), env, None, KEY, 3), [expected] * 3)
 
 
 def test_dqn_trains_on_atari():

@@ -148,6 +148,7 @@ def test_envpool_gives_no_reset_step():
     assert first.params != second.params
     frames = record(make("envpool:Pong-v5")).obs
     assert (frames[0] == frames[0, ..., -1:]).all()
+    assert make("envpool:Pong-v5").evaluation_patience == 4500
 
 
 def test_numbers_in_info_become_metrics_that_resume_exactly(tmp_path):

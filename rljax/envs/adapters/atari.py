@@ -9,6 +9,7 @@ from rljax.hosting.vectors import Vector
 
 _SKIP, _FRAMES, _SIDE = 4, 4, 84
 MAX_STEPS = 108_000 // _SKIP  # Half an hour of play.
+_IDLE_FRAMES = 18_000  # Five minutes, as in Toromanoff et al. (2019).
 _VECTOR_OPTIONS = {"repeat_action_probability", "full_action_space", "max_num_frames_per_episode"}
 
 
@@ -27,6 +28,11 @@ def is_from_pixels(spec: Any, options: dict[str, Any]) -> bool:
     """Whether a registered environment is an Atari game that shows its screen."""
     shows = (spec.kwargs | options).get("obs_type")
     return str(spec.entry_point).startswith("ale_py") and shows != "ram"
+
+
+def patience(frameskip: int | None) -> int:
+    """The steps without a reward after which a policy counts as stuck, as if it never fires."""
+    return _IDLE_FRAMES // (frameskip or _SKIP)
 
 
 def make(name: str, **options: Any) -> Any:

@@ -51,8 +51,11 @@ def from_envpool(name: str, /, **options: Any) -> Environment:
         with warnings.catch_warnings(action="ignore"):  # That its bounds become float32.
             return envpool.make_gymnasium(name, num_envs=num_envs, seed=seed, **options)
 
-    env = _adapt(name, make, call_user(f"envpool.make({name!r})", make, 2, 0), options)
+    sample = call_user(f"envpool.make({name!r})", make, 2, 0)
+    env = _adapt(name, make, sample, options)
     assert isinstance(env, GymnasiumEnv)
+    if "repeat_action_probability" in sample.config:  # Only Atari has sticky actions.
+        env.simulator.patience = atari.patience(sample.config["frame_skip"])
     env.simulator.is_stock = True
     return env.replace(library="envpool")
 
@@ -77,7 +80,9 @@ def _from_id(name: str, options: dict[str, Any]) -> Environment:
     env = _adapt(name, make, call_user(name, make), options, limit, is_atari=is_atari)
     if isinstance(env, GymnasiumEnv):
         env.simulator.is_stock = all(type(x).__module__.startswith(_STOCK) for x in layers)
-        env.simulator.make_vector = atari.vector_maker(spec, options) if is_atari else None
+        if is_atari:
+            env.simulator.make_vector = atari.vector_maker(spec, options)
+            env.simulator.patience = atari.patience(options.get("frameskip"))
     return env
 
 

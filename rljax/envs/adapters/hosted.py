@@ -57,6 +57,12 @@ class GymnasiumEnv(Environment):
     reseed: bool = setting(
         False, "Gives every episode a seed, and not only the first.", static=True
     )
+    max_idle_steps: int | None = setting(
+        None,
+        "Evaluation ends an episode after so many steps without a reward; in Atari, five minutes.",
+        POSITIVE,
+        static=True,
+    )
 
     can_branch = False
 
@@ -103,6 +109,11 @@ class GymnasiumEnv(Environment):
         if self._evaluates_apart:
             return min(episodes, _WIDEST_EVALUATION)
         return min(episodes, num_envs or self.simulator.vector_size or 1)
+
+    @property
+    def evaluation_patience(self) -> int | None:
+        """The setting, or else what suits the simulator."""
+        return self.max_idle_steps or self.simulator.patience
 
     def step(self, key: Array, state: HostedState, action: Array) -> tuple[HostedState, Step]:
         """Takes one action. The instance's own seed decides its luck, and `key` does not."""

@@ -39,6 +39,7 @@ class Simulator:
     is_frame_stack: bool = False
     has_normalizer: bool = False
     has_limit: bool = True  # Whether it states a time limit.
+    patience: int | None = None  # See `Environment.evaluation_patience`.
     num_runs: int = 1  # That train at once.
 
     def __post_init__(self) -> None:
