@@ -15,7 +15,7 @@ class Row(NamedTuple):
     @property
     def is_long(self) -> bool:
         """Whether it takes minutes or hours for each seed."""
-        return self in SECTIONS["Atari and MuJoCo"]
+        return any(self.command == row.command for row in SECTIONS["Atari and MuJoCo"])
 
     @property
     def episodes(self) -> int:

@@ -5,7 +5,13 @@ import rljax
 # What the other on-policy scripts start from too.
 FOR_STATES = {"hidden": (64,), "activation": "relu", "learning_rate": 1e-2}
 FOR_PIXELS = {"activation": "relu", "shared": True, "entropy_weight": 0.01}
-FOR_MINATAR = {**FOR_PIXELS, "total_steps": 5_000_000, "hidden": (128,), "learning_rate": 3e-3}
+FOR_MINATAR = {
+    **FOR_PIXELS,
+    "total_steps": 5_000_000,
+    "hidden": (128,),
+    "layer_norm": True,
+    "learning_rate": 3e-3,
+}
 FOR_ATARI = {
     **FOR_PIXELS,
     "total_steps": 10_000_000,
@@ -17,7 +23,22 @@ FOR_ATARI = {
 
 PRESETS: rljax.cli.Presets = {
     "*CartPole-v1": {"total_steps": 300_000},
-    "Acrobot-v1|MountainCar-v0": {"total_steps": 1_000_000},
+    "Acrobot-v1": {
+        "total_steps": 3_000_000,
+        "activation": "relu",
+        "layer_norm": True,
+        "gamma": 0.98,
+        "lambda_": 0.8,
+        "entropy_weight": 0.002,
+        "learning_rate": 3e-3,
+    },
+    "MountainCar-v0": {
+        "total_steps": 1_000_000,
+        "gamma": 0.995,
+        "num_envs": 8,
+        "rollout_length": 32,
+        "learning_rate": 5e-3,
+    },
     "Pendulum-v1": {
         "total_steps": 1_000_000,
         "learning_rate": 1e-3,

@@ -5,6 +5,12 @@ import rljax
 # These tasks' presets are tuned for their own units.
 OWN_UNITS = {"normalize_observations": False, "normalize_rewards": False}
 _SWING_UP = {**OWN_UNITS, "activation": "tanh", "total_steps": 400_000, "updates_per_step": 0.1}
+_SHORTER_SIGHTED = {
+    "gamma": 0.995,
+    "target_period": 200,
+    "learning_rate": 3e-3,
+    "normalize_observations": True,
+}
 
 PRESETS: rljax.cli.Presets = {
     "CartPole-v1": {
@@ -21,9 +27,11 @@ PRESETS: rljax.cli.Presets = {
         "scale_observations": False,
     },
     ("CartPole-v1", "head=categorical"): {
+        **_SHORTER_SIGHTED,
+        "epsilon_end": 0.1,
+        "num_atoms": 26,
         "min_return": 0.0,
-        "epsilon_end": 0.05,
-        "buffer_size": 20_000,
+        "max_return": 200.0,
     },
     ("CartPole-v1", "action_input=true"): {"learning_rate": 3e-3, "normalize_observations": True},
     ("CartPole-v1", "replay=false"): {"target_period": 50},

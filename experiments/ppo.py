@@ -21,18 +21,20 @@ PRESETS: rljax.cli.Presets = {
         "num_epochs": 2,
         "num_minibatches": 8,
         "lambda_": 0.8,
-        "layer_norm": True,
     },
-    # The paper's values, which have not been tuned here.
     rljax.cli.MUJOCO: {
         **_CONTINUOUS,
         "total_steps": 1_000_000,
-        "learning_rate": 3e-4,
+        "num_evals": 4,
+        "eval_episodes": 10,
+        "num_envs": 32,
         "rollout_length": 128,
-        "num_epochs": 10,
-        "num_minibatches": 32,
+        "num_epochs": 8,
+        "num_minibatches": 16,
+        "lambda_": 0.9,
+        "initial_std": 0.5,
     },
-    (rljax.cli.MUJOCO, "recurrent=true"): {"num_minibatches": 16},
+    # The paper's values, which have not been tuned here.
     rljax.cli.ATARI: {
         **FOR_ATARI,
         "num_envs": 8,

@@ -7,7 +7,7 @@ PRESETS: rljax.cli.Presets = {
     "CartPole-v1|gymnasium:CartPole-v1": {"total_steps": 300_000},
     "CartPole-v1|MountainCar-v0": {"normalize_observations": False},
     "Acrobot-v1": {
-        "total_steps": 500_000,
+        "total_steps": 1_000_000,
         "learning_rate": 3e-3,
         "epsilon_end": 0.05,
         "scale_observations": False,
@@ -35,20 +35,24 @@ PRESETS: rljax.cli.Presets = {
         "learning_rate": 2e-3,
         "epsilon_end": 0.02,
     },
-    # The authors' values, which have not been tuned here.
+    # Sized for a CPU. The authors' values are in papers/pqn_atari.flags.
     rljax.cli.ATARI: {
-        "total_steps": 50_000_000,
+        "total_steps": 4_500_000,
+        "num_evals": 1,
         "eval_episodes": 8,
+        "eval_epsilon": 0.001,
         "reward_clip": 1.0,
-        "num_envs": 128,
+        "convolutions": "small",
+        "hidden": (256,),
+        "precision": "float32",
+        "num_epochs": 1,
         "num_minibatches": 32,
-        "hidden": (512,),
         "optimizer": "radam",
-        "learning_rate": 2.5e-4,
-        "learning_rate_decay": 0.0,
-        "lambda_": 0.65,
-        "epsilon_end": 0.001,
+        "learning_rate": 6e-4,
+        "lambda_": 0.75,
+        "epsilon_end": 0.005,
     },
+    "gymnasium:ALE/Pong-v5": {"total_steps": 1_500_000},
 }
 
 if __name__ == "__main__":

@@ -30,7 +30,8 @@ def convolve(
     """
 
     def on_cpu(x: Array, kernel: Array) -> Array:
-        return _with_gradient(jnp.pad(x, ((0, 0), *padding, (0, 0))), kernel, strides)
+        edges = [(*pair, 0) for pair in ((0, 0), *padding, (0, 0))]  # A negative one crops.
+        return _with_gradient(jax.lax.pad(x, jnp.zeros((), x.dtype), edges), kernel, strides)
 
     def elsewhere(x: Array, kernel: Array) -> Array:
         dtype = jnp.bfloat16 if bfloat16 else x.dtype

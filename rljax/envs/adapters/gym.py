@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -66,6 +67,8 @@ def _from_id(name: str, options: dict[str, Any]) -> Environment:
         atari.register()
     elif name.startswith(("MiniGrid-", "BabyAI-")):
         import_extra("minigrid", "minigrid")
+    elif "mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
+        _log_mujocos_warnings(import_extra("mujoco", "mujoco"))
     with call_user(f"gymnasium.make({name!r})", gymnasium.make, name, **options) as sample:
         spec, layers = sample.spec, list(generators.layers(sample))
     # The limit is rljax's to apply, so that max_steps can also raise it.
@@ -84,6 +87,12 @@ def _from_id(name: str, options: dict[str, Any]) -> Environment:
             env.simulator.make_vector = atari.vector_maker(spec, options)
             env.simulator.patience = atari.patience(options.get("frameskip"))
     return env
+
+
+def _log_mujocos_warnings(mujoco: Any) -> None:
+    """Once each. MuJoCo would print them for every instance, and write a file of them too."""
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(functools.cache(logging.getLogger("mujoco").warning))
 
 
 def _adapt(
