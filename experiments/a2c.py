@@ -33,7 +33,7 @@ PRESETS: rljax.cli.Presets = {
         "learning_rate": 3e-3,
     },
     "MountainCar-v0": {
-        "total_steps": 1_000_000,
+        "total_steps": 2_000_000,
         "gamma": 0.995,
         "num_envs": 8,
         "rollout_length": 32,

@@ -33,7 +33,7 @@ PRESETS: rljax.cli.Presets = {
         "min_return": 0.0,
         "max_return": 200.0,
     },
-    ("CartPole-v1", "action_input=true"): {"learning_rate": 3e-3, "normalize_observations": True},
+    ("CartPole-v1", "action_input=true"): _SHORTER_SIGHTED,
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,

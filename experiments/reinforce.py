@@ -5,8 +5,19 @@ from experiments.a2c import FOR_MINATAR, FOR_STATES
 
 PRESETS: rljax.cli.Presets = {
     "*CartPole-v1": {"total_steps": 500_000},
-    "Acrobot-v1|MountainCar-v0|Pendulum-v1": {"total_steps": 2_000_000},
-    ("Acrobot-v1", "baseline=false"): {"learning_rate": 1e-3, "entropy_weight": 0.02},
+    "MountainCar-v0|Pendulum-v1": {"total_steps": 2_000_000},
+    "Acrobot-v1": {
+        "total_steps": 4_000_000,
+        "gamma": 0.98,
+        "learning_rate": 5e-3,
+        "entropy_weight": 0.002,
+    },
+    ("Acrobot-v1", "baseline=false"): {
+        "total_steps": 2_000_000,
+        "gamma": 0.99,
+        "learning_rate": 1e-3,
+        "entropy_weight": 0.02,
+    },
     "MountainCar-v0": {"learning_rate": 5e-3, "entropy_weight": 0.0},
     "Pendulum-v1": {"gamma": 0.97, "num_envs": 8, "rollout_length": 200, "entropy_weight": 0.0},
     "MountainCarContinuous-v0": {"total_steps": 500_000, "gamma": 0.997, "initial_std": 3.0},

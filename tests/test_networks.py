@@ -51,7 +51,13 @@ def test_convolutions_and_their_gradients_equal_flaxs(name, shape, layer_norm):
 
 @pytest.mark.parametrize(
     ("size", "strides", "padding"),
-    [(4, (2, 2), "VALID"), (3, (2, 1), "SAME"), (1, (3, 3), "VALID"), (5, (3, 2), "SAME")],
+    [
+        (3, (1, 2), ((-1, 2), (0, -1))),
+        (4, (2, 2), "VALID"),
+        (3, (2, 1), "SAME"),
+        (1, (3, 3), "VALID"),
+        (5, (3, 2), "SAME"),
+    ],
 )
 def test_a_convolutions_gradients_equal_jaxs_own(size, strides, padding, monkeypatch):
     monkeypatch.setattr(convolutions, "_PIECE_BYTES", 2000)  # The batch is summed in two pieces.

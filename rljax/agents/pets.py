@@ -13,12 +13,18 @@ from rljax.parts.approximators import Approximator, DeepSettings, clip_rewards, 
 from rljax.parts.normalizers import Moments
 from rljax.parts.optimizers import make_optimizer
 from rljax.parts.replaying import ReplaySettings, paced
-from rljax.planning.cross_entropy import action_of
 from rljax.planning.ensemble import EnsembleParams, changes
 from rljax.replay import Replay
 from rljax.settings import POSITIVE, UNIT, setting
 from rljax.spaces import Box, visible
-from rljax.types import Context, Environment, Metrics, PyTree, Transition
+from rljax.types import (
+    Context,
+    Environment,
+    Metrics,
+    PyTree,
+    Transition,
+    random_action,
+)
 
 
 class PETSState(NamedTuple):
@@ -51,10 +57,7 @@ class PETS(ReplaySettings, DeepSettings):
     )
     num_particles: int = setting(1, "Runs of each network for each plan.", POSITIVE, static=True)
     noise_correlation: float = setting(
-        0.7, "The correlation from step to step of the noise in plans, and in random actions.", UNIT
-    )
-    termination_temperature: float = setting(
-        1.0, "Above 1, it blurs where episodes end, so that a plan feels that from afar.", POSITIVE
+        0.7, "The correlation of a plan's noise from one step to the next.", UNIT
     )
 
     def member(self, env: Environment) -> Approximator:
@@ -78,8 +81,7 @@ class PETS(ReplaySettings, DeepSettings):
         """The learned model. Of the environment, it gets only the spaces and the action mask."""
         space, network = env.observation_space, self.member(env).module
         assert isinstance(space, Box)
-        rules = env.action_space, env.action_mask, self.termination_temperature
-        return planning.Ensemble(network, params, space, *rules)
+        return planning.Ensemble(network, params, space, env.action_space, env.action_mask)
 
     def initial_memory(self, context: Context) -> Array:
         """What is left of the last plan: nothing yet."""
@@ -109,15 +111,10 @@ class PETS(ReplaySettings, DeepSettings):
             )
             return plan.action, plan.onward
 
-        def at_random() -> tuple[Array, Array]:
-            kept, fresh = self.noise_correlation, jax.random.normal(key, memory[0].shape, "float32")
-            noise = jnp.float32(kept * memory[0] + jnp.sqrt(1 - jnp.square(kept)) * fresh)
-            uniform = 2 * jax.scipy.stats.norm.cdf(noise) - 1
-            return action_of(env.action_space, uniform, allowed), memory.at[0].set(noise)
-
         if not context.training:
             return by_plan()
-        return jax.lax.cond(context.steps < self.learning_starts, at_random, by_plan)
+        is_early = context.steps < self.learning_starts
+        return jax.lax.cond(is_early, lambda: (random_action(key, env, obs), memory), by_plan)
 
     def update(
         self, key: Array, context: Context, state: PETSState, rollout: Transition

@@ -1,6 +1,5 @@
 """Planning a sequence of actions by the cross-entropy method (Rubinstein, 1999)."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from jax.typing import ArrayLike
 from rljax.errors import InputError
 from rljax.parts import policies
 from rljax.planning.model import Model, survival
-from rljax.spaces import Box, Space
+from rljax.spaces import Box
 from rljax.types import PyTree
 
 _INITIAL_STD = 0.75
@@ -25,13 +24,6 @@ class Plan(NamedTuple):
     action: Array  # Its first.
     value: Array  # Its return in the model.
     onward: Array  # [horizon, D]: where the next step's search should start.
-
-
-def action_of(space: Space, row: Array, allowed: Array | None) -> Array:
-    """What a row of a plan stands for: a point of the unit box, or each discrete action's score."""
-    if isinstance(space, Box):
-        return space.from_unit(row)
-    return policies.mask_values(row, allowed).argmax().astype(jnp.int32)
 
 
 def imagined_return(
@@ -114,7 +106,10 @@ def cross_entropy_method(
     fresh = jnp.where(time > 0, jnp.sqrt(1 - jnp.square(noise_correlation)), 1)
     mixing = jnp.float32(jnp.where(lag >= 0, jnp.power(noise_correlation, jnp.abs(lag)) * fresh, 0))
 
-    choose = functools.partial(action_of, space)
+    def choose(row: Array, allowed: Array | None) -> Array:
+        if isinstance(space, Box):
+            return space.from_unit(row)
+        return policies.mask_values(row, allowed).argmax().astype(jnp.int32)
 
     def refit(carry: tuple[Array, Array, Array], key: Array) -> tuple[Any, Array]:
         mean, std, best = carry

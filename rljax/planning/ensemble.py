@@ -64,7 +64,6 @@ class Ensemble:
         observation_space: Predictions stay within it.
         action_space: The actions.
         rule: The environment's `action_mask`, which gives the actions allowed at an observation.
-        temperature: Divides the log-odds of an end in `step`. Above 1, an end is felt from afar.
     """
 
     network: nn.Module
@@ -72,7 +71,6 @@ class Ensemble:
     observation_space: Box
     action_space: Space
     rule: Callable[[Array], Array | None] = lambda _: None
-    temperature: float = 1.0
 
     def start(self, obs: Array) -> Array:
         """The state at a real observation."""
@@ -100,8 +98,7 @@ class Ensemble:
         moved = self.params.changes.unstandardize(mean + noise)[:, :-1].reshape(state.shape)
         state = jnp.clip(state + moved, *self.observation_space.bounds)
         reward = self.params.changes.unstandardize(mean)[:, -1]
-        ends = nn.sigmoid(logit / self.temperature)
-        return state, Step(state, reward, ends, jnp.zeros(len(state), bool))
+        return state, Step(state, reward, nn.sigmoid(logit), jnp.zeros(len(state), bool))
 
     def loss(self, member: PyTree, steps: Transition) -> Array:
         """One member's mean loss on steps `[B]`."""
