@@ -31,7 +31,6 @@ PRESETS: rljax.cli.Presets = {
         "rollout_length": 128,
         "num_epochs": 8,
         "num_minibatches": 16,
-        "lambda_": 0.9,
         "initial_std": 0.5,
     },
     # The paper's values, which have not been tuned here.
