@@ -31,7 +31,7 @@ def measure(row: Row) -> list[str]:
     """Trains one row, and returns its cells between the command and the published score."""
     row = row._replace(seeds=min(row.seeds, _MOST_SEEDS.value))
     budget = f"--num_seeds={row.seeds} --eval_episodes={row.episodes} --num_evals=1 --num_logs=20"
-    out = _KEEP.value and Path(_KEEP.value, re.sub(r"\W+", "_", row.command))
+    out = Path(_KEEP.value, re.sub(r"\W+", "_", row.command)) if _KEEP.value else None
     outcome = run_script(f"{row.command} --seed={FIRST_SEED} {budget}", out=out)
     result, scores = outcome.result, outcome.result.eval_returns
     steps = short(max(run.steps for run in result.runs))

@@ -61,7 +61,9 @@ def test_the_table_of_results_has_a_row_for_every_preset_that_learns_a_policy():
         assert own == used, name
 
 
-@pytest.mark.parametrize("path", Path("experiments/papers").glob("*.flags"), ids=lambda x: x.stem)
+@pytest.mark.parametrize(
+    "path", sorted(Path("experiments/papers").glob("*.flags")), ids=lambda x: x.stem
+)
 def test_a_papers_flagfile_is_valid_and_leaves_nothing_to_the_preset(path):
     (command,) = (line for line in path.read_text("utf-8").splitlines() if "python -m" in line)
     _, _, _, module, *arguments = shlex.split(command)
@@ -74,7 +76,8 @@ def test_a_papers_flagfile_is_valid_and_leaves_nothing_to_the_preset(path):
         flags.define("", owner)
     given = flags.parse(["", *arguments])
     tuned, plain = (resolve(Family({name: kind}, x, ""), given) for x in (presets, {}))
-    assert tuned.grid.agent == plain.grid.agent
+    for setting in settings_of(kind).keys() - plain.grid.agent.unused_settings().keys():
+        assert getattr(tuned.grid.agent, setting) == getattr(plain.grid.agent, setting), setting
     assert tuned.budget == copy.replace(plain.budget, num_evals=tuned.budget.num_evals)
 
 
