@@ -181,5 +181,5 @@ def test_every_preset_is_valid(script):
         assert preset.keys() <= {*settings_of(kind), *settings_of(Budget)}
         assert "total_steps" in preset
         agent = build(kind, preset)
-        agent.check(rljax.envs.CartPole())
+        agent.check(rljax.envs.make(name))
         assert agent.epsilon_end <= agent.epsilon_start
