@@ -82,11 +82,13 @@ def find_labels(cells: np.ndarray) -> Sheet:
         sheet = sheet.with_header() if has_header else sheet.with_names()
     elif (is_word(corner) and _could_be_labels(across)) or (not corner and _are_numbered(both)):
         return both
-    if not any(sheet.columns) and _has_numbered_header(sheet, "row"):
-        return sheet.with_header()
-    if not any(sheet.names) and _has_numbered_header(sheet.flipped(), "column"):
-        return sheet.with_names()
-    return sheet
+    on_top = not any(sheet.columns) and _has_numbered_header(sheet, "row")
+    on_side = not any(sheet.names) and _has_numbered_header(sheet.flipped(), "column")
+    if on_top and on_side:
+        raise InputError(
+            "either the first row or the first column could be labels; write labels as words"
+        )
+    return sheet.with_header() if on_top else sheet.with_names() if on_side else sheet
 
 
 def _are_numbered(both: Sheet) -> bool:
@@ -118,7 +120,8 @@ def _has_numbered_header(sheet: Sheet, edge: str) -> bool:
         return False
     as_rewards = without_gaps(sheet)
     is_header = _counts_up(plain_labels(labels)) and without_gaps(reading) is not None
-    if is_header and (as_rewards is None or _stand_out(labels, reading.cells)):
+    could_be_rewards = as_rewards is not None or len(set(sheet.cells.shape)) == 1
+    if is_header and (not could_be_rewards or _stand_out(labels, reading.cells)):
         return True
     # A row that was dropped as a gap may instead be the state that the header made one too many.
     if as_rewards is not None and (is_header or len(as_rewards.cells) < len(sheet.cells)):

@@ -138,6 +138,8 @@ def test_a_numbered_frame_is_read_rightly_or_refused(tmp_path_factory, seed, siz
         ("0\t1.000\n2\t3", "'1.000', could hold decimals or thousands"),
         ("0,1,2\n,0,5\n0,,10\n,,", "the first row could be labels or rewards"),
         ("10,20,30\n,0.0,5.0\n0.0,,10.0\n,,", "the first row could be labels or rewards"),
+        ("0,1.0,,\n1,0.0,,\n2,,,", "either the first row or the first column could be labels"),
+        (",,,\n,,,\n,1.0,,\n,2.0,,2.0", "could be gaps or states without doors"),
         ("0,5,2,\n1,,7,\n2,4,,", "the first column could be labels or rewards"),
         ("0,1,2\n,,\n,0.0,5.0\n,,\n0.0,,10.0\n,,", "the first row could be labels or rewards"),
         (",0,,2\n0,,0,5\n1,0,,10\n2,,,", "the first row and column could be labels or rewards"),
