@@ -134,6 +134,7 @@ class REINFORCE(ActorCriticSettings):
         learned_until, ended_until = ends[: -self.rollout_length].max(0, initial=-1), ends.max(0)
         is_due = (learned_until < positions[:, None]) & (positions[:, None] <= ended_until)
 
+        @jax.checkpoint  # Or a skipped piece would fill in zeros for all that a gradient keeps.
         def sums(slots: Array, returns: Array, is_due: Array) -> tuple:
             each = *self.step_losses(env, params, recent.read(slots), returns), jnp.float32(1)
             return jax.tree.map(lambda x: jnp.where(is_due, x, 0).sum(), each)
