@@ -33,7 +33,13 @@ PRESETS: rljax.cli.Presets = {
         "min_return": 0.0,
         "max_return": 200.0,
     },
-    ("CartPole-v1", "action_input=true"): _SHORTER_SIGHTED,
+    ("CartPole-v1", "action_input=true"): {
+        **_SHORTER_SIGHTED,
+        "epsilon_end": 0.1,
+        "batch_size": 32,
+        "updates_per_step": 0.2,
+        "learning_rate": 1e-3,
+    },
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {
         **_SWING_UP,
@@ -44,11 +50,12 @@ PRESETS: rljax.cli.Presets = {
     },
     "MountainCar-v0": {
         **_SWING_UP,
+        "total_steps": 600_000,
+        "normalize_observations": True,
         "learning_rate": 4e-3,
         "epsilon_end": 0.02,
         "epsilon_fraction": 0.05,
         "target_period": 1000,
-        "buffer_size": 50_000,
         # Only a policy that is kept for most of an episode can stumble on the flag.
         "num_envs": 4,
         "rollout_length": 125,

@@ -44,7 +44,6 @@ PRESETS: rljax.cli.Presets = {
         "reward_clip": 1.0,
         "convolutions": "small",
         "hidden": (256,),
-        "precision": "float32",
         "num_epochs": 1,
         "num_minibatches": 32,
         "optimizer": "radam",

@@ -12,6 +12,7 @@ _CHANGES = {
     "MountainCar-v0": {
         **_COSTS,
         "total_steps": 250_000,
+        "buffer_size": 50_000,
         "num_atoms": 21,
         "initial_noise": 0.001,
         "normalize_observations": True,  # Then a random network heeds the speed, and rocks the car.

@@ -31,6 +31,7 @@ class PPO(EpochSettings, AdvantageSettings):
     normalize_advantages = True
     entropy_weight = 0.01
     initial_std = 0.5
+    scores_hold_in_bfloat16 = True
 
     clip_range: float = setting(
         0.2, "ε: how far an action's probability ratio may usefully move from 1.", POSITIVE

@@ -50,7 +50,7 @@ class SAC(CriticSettings):
         None, "The entropy that α aims for, within bounds of ±1; by default −1 a dimension."
     )
 
-    has_stochastic_policy = True
+    has_stochastic_policy = scores_hold_in_bfloat16 = True
 
     def actor(self, env: Environment) -> Approximator:
         """The network that gives the mean and the spread of the policy π."""

@@ -50,11 +50,13 @@ class DeepSettings(units.InputSettings, OptimizerSettings):
     network: nn.Module | None = setting(None, "A torso in place of those layers.", static=True)
     precision: str = setting(
         "auto",
-        "Of the products in rljax's wide layers; auto takes bfloat16 where that is faster.",
+        "Of the products in rljax's wide layers; auto takes bfloat16 where it is safe and faster.",
         choices=("auto", "float32", "bfloat16"),
     )
 
     action_input = False  # Whether a network takes actions, and so needs layers after any torso.
+    # Rounding can hide the small gaps between actions' values, so each agent must earn this.
+    scores_hold_in_bfloat16 = False
 
     def unused_settings(self) -> dict[str, str]:
         """Those of the layers that a user's network replaces."""

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import rljax
-from rljax import agents
+from rljax import agents, envs
 from rljax.parts.normalizers import Moments, RewardSize
 from rljax.reporting import plots
+from rljax.running.sweep.fitting import fitted
 from rljax.spaces import Box, Discrete
 from tests.helpers import SMALL, SMALL_PQN, refused
 
@@ -93,12 +94,13 @@ def test_an_image_loses_its_background_and_keeps_its_contrasts():
 def test_the_precision_is_chosen_once_and_kept_on_resuming(tmp_path, monkeypatch):
     monkeypatch.setattr(plots, "save", lambda *_: None)
     problem, options = (
-        (agents.A2C(hidden=(32, 32)), "Probe/Match"),
+        (agents.PPO(hidden=(32, 32)), "Probe/Match"),
         {"out": tmp_path, "resume": True},
     )
     with monkeypatch.context() as patch:
         patch.setattr("rljax.running.sweep.fitting.is_faster_in_bfloat16", lambda *_: True)
-        rljax.train(*problem, 1280, **options)
+        rljax.train(*problem, 1024, **options)
+        assert fitted(agents.DQN(hidden=(256, 256)), envs.CartPole(), ()).precision == "float32"
     (run,) = rljax.train(*problem, 12_800, **options).runs
     assert (run.agent.precision, run.eval_return) == ("bfloat16", 1)
     assert {x.dtype for x in jax.tree.leaves(run.params)} == {np.dtype("float32")}

@@ -30,8 +30,9 @@ def fitted(agent: Any, env: Environment, swept: Collection[str]) -> Any:
         is_own, layers = agent.network is None, torso(agent, env)
         is_deep = is_own and isinstance(layers, ConvNet) and len(layers.layers) > 1
         width = max(agent.hidden, default=0) * (is_own and (is_deep or len(agent.hidden) > 1))
-        is_faster = is_faster_in_bfloat16(jax.local_devices()[0], width)
-        agent = agent.replace(precision="bfloat16" if is_faster else "float32")
+        device = jax.local_devices()[0]
+        gains = agent.scores_hold_in_bfloat16 and is_faster_in_bfloat16(device, width)
+        agent = agent.replace(precision="bfloat16" if gains else "float32")
     if getattr(agent, "observation_scales", None) == "auto" and scales.are_needed(env):
         text = "bounds"
         if not _is_as_shipped(env):
