@@ -18,7 +18,10 @@ _PRODUCT = re.compile(r" dot\(%([^,]+), .*lhs_contracting_dims=\{([\d,]*)\}")
 
 
 def flops_per_step(agent: rljax.Agent, env: rljax.Environment) -> float:
-    """Adds up the products that the compiled loop runs on a CPU, as the profiler counts them."""
+    """Adds up the products that the compiled loop runs on a CPU, as the profiler counts them.
+
+    It misses those of an inner loop that is compiled into one kernel.
+    """
     iterations = max(2, min(20, 4000 // agent.rollout_size))
     state = jax.jit(lambda: rljax.init(agent, env, 0, 10**6))()
     traced = jax.jit(lambda state: rljax.advance(agent, env, state, iterations)).trace(state)
