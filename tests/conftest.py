@@ -6,11 +6,15 @@ import tempfile
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 
 hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+# Hypothesis also draws the constants of the modules that are loaded, so examples would depend on
+# which tests a worker had run before. No setting turns that off.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_configure(config):

@@ -50,12 +50,12 @@ class DeepSettings(units.InputSettings, OptimizerSettings):
     network: nn.Module | None = setting(None, "A torso in place of those layers.", static=True)
     precision: str = setting(
         "auto",
-        "Of the products in rljax's wide layers; auto takes bfloat16 where it is safe and faster.",
+        "Of the products in rljax's wide layers; auto takes bfloat16 where it should pay.",
         choices=("auto", "float32", "bfloat16"),
     )
 
     action_input = False  # Whether a network takes actions, and so needs layers after any torso.
-    # Rounding can hide the small gaps between actions' values, so each agent must earn this.
+    # Whether precision=auto may round. That can hide the small gaps between actions' values.
     scores_hold_in_bfloat16 = False
 
     def unused_settings(self) -> dict[str, str]:
