@@ -35,10 +35,10 @@ PRESETS: rljax.cli.Presets = {
     },
     ("CartPole-v1", "action_input=true"): {
         **_SHORTER_SIGHTED,
-        "epsilon_end": 0.1,
+        "epsilon_end": 0.2,
         "batch_size": 32,
-        "updates_per_step": 0.2,
-        "learning_rate": 1e-3,
+        "updates_per_step": 0.3,
+        "learning_rate": 7e-4,
     },
     ("CartPole-v1", "replay=false"): {"target_period": 50},
     "Acrobot-v1": {

@@ -51,7 +51,7 @@ PRESETS: rljax.cli.Presets = {
         "lambda_": 0.75,
         "epsilon_end": 0.005,
     },
-    "gymnasium:ALE/Pong-v5": {"total_steps": 1_500_000},
+    "gymnasium:ALE/Pong-v5": {"total_steps": 2_500_000},
 }
 
 if __name__ == "__main__":
