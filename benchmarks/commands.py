@@ -9,8 +9,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from absl import app, flags
+
 import rljax
 
+FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
+
+_PEERS = flags.DEFINE_string("peers", ".peers", "The folder of the peers' environments.")
 _BYTES_IN_RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -50,6 +55,14 @@ def run(arguments: list[str], **environment: str) -> Process:
 def script(command: str) -> list[str]:
     """The arguments of `python -m experiments.COMMAND`."""
     return [sys.executable, "-m", *shlex.split(f"experiments.{command}")]
+
+
+def peer(module: str, *arguments: str, requirements: str | None = None) -> list[str]:
+    """The command of a module in `peers/`. Its requirements file has its name, unless given."""
+    python = Path(_PEERS.value, requirements or module, "bin", "python")
+    if not python.exists():
+        raise app.UsageError(f"{python} is missing: run make peers")
+    return [str(python), "-m", f"benchmarks.peers.{module}", *arguments]
 
 
 def run_script(command: str, cache: str | None = None, out: Path | None = None) -> Outcome:

@@ -11,13 +11,12 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from benchmarks.commands import run_script, short
+from benchmarks.commands import FIRST_SEED, run_script, short
 from benchmarks.rows import PUBLISHED, SECTIONS, Row
 from rljax import stats
 from rljax.reporting.comparison.tables import spell
 from rljax.system import files
 
-FIRST_SEED = 10_000  # Tuning uses seeds below 1,000.
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"
 
 _MOST_SEEDS = flags.DEFINE_integer("most_seeds", 32, "Cuts rows short.", lower_bound=1)

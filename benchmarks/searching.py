@@ -1,15 +1,13 @@
 """Times a search for a DQN that solves CartPole: python -m benchmarks.searching [--seed=N]."""
 
 import tempfile
-from pathlib import Path
 
 from absl import app, flags
 
 import rljax
-from benchmarks.commands import print_row, run, script
+from benchmarks.commands import FIRST_SEED, peer, print_row, run, script
 
-_PEERS = flags.DEFINE_string("peers", ".peers", "The folder of the peers' environments.")
-_SEED = flags.DEFINE_integer("seed", 10_000, "The seed of both searches.")
+_SEED = flags.DEFINE_integer("seed", FIRST_SEED, "The seed of both searches.")
 _PATIENCE = flags.DEFINE_float("patience", 600, "Seconds after which the peer starts no trial.")
 _SPACE = (
     "learning_rate=log:1e-5:1e-1",
@@ -30,9 +28,10 @@ def main(_: list[str]) -> None:
         returns = rljax.load(f"{folder}/search/best", policies=False).eval_returns
     print_row("rljax", f"{process.seconds:.0f}", 128, f"{returns.mean():.4g} on 8 fresh seeds")
     if _PATIENCE.value:
-        python = str(Path(_PEERS.value, "baselines", "bin", "python"))
-        arguments = "benchmarks.peers.optuna_search", str(_SEED.value), str(_PATIENCE.value)
-        seconds, trials, best = run([python, "-m", *arguments]).output.split()[-3:]
+        command = peer(
+            "optuna_search", str(_SEED.value), str(_PATIENCE.value), requirements="baselines"
+        )
+        seconds, trials, best = run(command).output.split()[-3:]
         print_row(
             "Optuna with SBX",
             f"{float(seconds):.0f}",

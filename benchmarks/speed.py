@@ -10,15 +10,13 @@ import shlex
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from absl import app, flags
 
-from benchmarks import simulators, stepping
+from benchmarks import commands, simulators, stepping
 from benchmarks.commands import print_row, run, run_script, short
 
-_PEERS = flags.DEFINE_string("peers", ".peers", "The folder of the peers' environments.")
 _OTHERS = flags.DEFINE_multi_string("peer", [], "CASE=NAME=COMMAND adds a peer. Repeatable.")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "How often each side is timed.", lower_bound=1)
 
@@ -145,7 +143,7 @@ def contests(case: str, cache: str) -> Iterator[tuple[str, Timers, Timers]]:
             yield name, _in_process(own), _in_process(library)
         return
     (command, modules), is_whole = CASES[case], case.endswith("_command")
-    peers = {name: _peer_command(*text.split()) for name, text in modules.items()}
+    peers = {name: commands.peer(*text.split()) for name, text in modules.items()}
     for wanted, name, text in (other.split("=", 2) for other in _OTHERS.value):
         peers |= {name: shlex.split(text)} if wanted == case else {}
     ours: Timers = {"rljax": functools.partial(time_ours, command, is_whole)}
@@ -153,14 +151,6 @@ def contests(case: str, cache: str) -> Iterator[tuple[str, Timers, Timers]]:
         ours["rljax, repeated"] = functools.partial(time_ours, command, is_whole, cache)
         ours["rljax, repeated"]()
     yield case, ours, {n: functools.partial(time_peer, x, is_whole) for n, x in peers.items()}
-
-
-def _peer_command(module: str, *arguments: str) -> list[str]:
-    """Each module runs in the environment that the requirements file of its name describes."""
-    python = Path(_PEERS.value, module, "bin", "python")
-    if not python.exists():
-        raise app.UsageError(f"{python} is missing: run make peers")
-    return [str(python), "-m", f"benchmarks.peers.{module}", *arguments]
 
 
 def _in_process(steppers: dict[str, stepping.Stepper]) -> Timers:

@@ -17,22 +17,23 @@ SHARED: rljax.cli.Presets = {
     },
     "gymnasium:InvertedPendulum-v*": {"total_steps": 20_000},
     "Pendulum-v1|*:Pendulum-v1|*:InvertedPendulum-v*|*MountainCarContinuous-v0": OWN_UNITS,
-    # The customary values, which have not been tuned here.
+    # Sized for a CPU. The authors' values are in papers/.
     rljax.cli.MUJOCO: {
-        "total_steps": 1_000_000,
-        "hidden": (256, 256),
-        "batch_size": 256,
-        "buffer_size": 1_000_000,
+        "total_steps": 600_000,
+        "num_evals": 4,
+        "eval_episodes": 10,
+        "num_envs": 8,
+        "hidden": (128, 128),
+        "buffer_size": 600_000,
         "learning_starts": 10_000,
-        "learning_rate": 3e-4,
-        "learning_rate_decay": 0.0,
-        "tau": 0.005,
+        "updates_per_step": 0.25,
+        "learning_rate": 2e-3,
     },
 }
 PRESETS: rljax.cli.Presets = {
     **SHARED,
     "*Pendulum-v1": {"total_steps": 8000, "learning_rate": 1e-2, "batch_size": 64},
-    f"*Pendulum-v1|*:InvertedPendulum-v*|{rljax.cli.MUJOCO}": {"initial_temperature": 1.0},
+    "*Pendulum-v1|*:InvertedPendulum-v*": {"initial_temperature": 1.0},
 }
 
 if __name__ == "__main__":

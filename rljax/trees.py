@@ -66,7 +66,7 @@ def batch_of_one[T](tree: T) -> T:
 
 
 def as_row[T](tree: T) -> T:
-    """Adds a leading axis of length one."""
+    """As `batch_of_one`, but safe for state that is updated in place."""
     return jax.tree.map(lambda x: jnp.expand_dims(_apart(x), 0), tree)
 
 

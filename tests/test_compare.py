@@ -8,7 +8,7 @@ import pytest
 
 import rljax
 from rljax.cli import compare as command
-from rljax.reporting.comparison import pictures
+from rljax.reporting.comparison import pictures, tables
 from tests.helpers import refused
 
 
@@ -192,3 +192,11 @@ def test_a_folder_that_has_lost_its_metrics_is_not_skipped(save, tmp_path):
     assert found.cells["PPO", "CartPole-v1"].iqm.value == 2
     assert "runs/b has lost its metrics.csv" in found.notes[0]
     assert dict(pictures._figures(found))
+
+
+@pytest.mark.parametrize(
+    ("figures", "text"),
+    [((0.0012, 0.001, 0.0015), "0.0012 (0.001, 0.0015)"), ((0, 0, 0), "0.00 (0.00, 0.00)")],
+)
+def test_small_returns_keep_their_digits(figures, text):
+    assert tables.spell(rljax.stats.Estimate(*figures)) == text

@@ -71,6 +71,13 @@ def test_play_names_bad_input(cliff, capsys, flags, message):
 def test_dynamic_programming_is_played_too():
     rljax.cli.main(dp.ALGORITHMS, dp.PRESETS, argv=["dp", "--env=WindyGridworld", "--out=run"])
     assert (play.main(["play", "run"]) == -15).all()
+    whole, bare = (rljax.load("run", policies=x).plot().axes[0].lines[0] for x in (True, False))
+    np.testing.assert_allclose(bare.get_xydata(), whole.get_xydata())
+
+
+def test_a_curve_that_was_not_logged_is_named(cliff):
+    with refused("episode_return"):
+        cliff[1].curve("episode_retrun")
 
 
 @pytest.mark.parametrize("width", [None, 2])

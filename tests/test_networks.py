@@ -33,6 +33,7 @@ def with_flax(params, x, layers, layer_norm):
         ("minatar", (1, 10, 7, 4), True),
         ("nature", (2, 47, 38, 3), False),
         ("nature", (1, 47, 38, 3), False),
+        ("tiny", (2, 47, 38, 3), True),
     ],
 )
 def test_convolutions_and_their_gradients_equal_flaxs(name, shape, layer_norm):
@@ -56,6 +57,7 @@ def test_convolutions_and_their_gradients_equal_flaxs(name, shape, layer_norm):
         (4, (2, 2), "VALID"),
         (3, (2, 1), "SAME"),
         (1, (3, 3), "VALID"),
+        (3, (3, 3), "SAME"),
         (5, (3, 2), "SAME"),
     ],
 )

@@ -13,7 +13,7 @@ from rljax._xla.arrays import as_numbers
 
 _MOST_KEPT = 256
 # How a program calls a Python function, such as `jax.pure_callback`'s. Its text does not say which.
-_CALLBACK = "@xla_ffi_python_"
+CALLBACK = "@xla_ffi_python_"
 
 _kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 _lock = threading.Lock()
@@ -23,7 +23,7 @@ def once(
     traced: Any, lowered: Any, text: str, device: Any, options: dict[str, Any]
 ) -> Callable[[], Any]:
     """A function that compiles a program, unless an equal one has been compiled before."""
-    if _CALLBACK in text:
+    if CALLBACK in text:
         return lambda: lowered.compile(options)
     digest = hashlib.sha256(text.encode())
     for constant in _constants(traced.jaxpr):

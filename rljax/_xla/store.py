@@ -20,6 +20,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from rljax._xla import reuse
 from rljax._xla.fallback import fast_path
 
 _LIBRARIES = "jax", "jaxlib", "flax", "optax", "chex", "numpy"
@@ -106,7 +107,7 @@ def _cache() -> Any:
 def _saved(value: Any, device: Any) -> Any:
     from jax.experimental.serialize_executable import serialize
 
-    if device and any("xla_ffi_python" in program.as_text() for program in value):
+    if device and any(reuse.CALLBACK in program.as_text() for program in value):
         raise ValueError("a callback does not outlive its process")
     return list(map(serialize, value)) if device else value
 

@@ -126,7 +126,7 @@ class DDPG(CriticSettings):
         env, optimizer = context.env, make_optimizer(self, context)
         rollout = clip_rewards(self, rollout)
         replay = state.replay.add(rollout)
-        state = continuous.count_in(state._replace(replay=None), rollout)
+        state = continuous.share_statistics(state._replace(replay=None), rollout)
 
         def train_critic(
             batch: Batch, y: Array, key: Array, critic: PyTree, opt_state: PyTree
@@ -148,8 +148,9 @@ class DDPG(CriticSettings):
             weights, opt_state = optimizer.step(weights, state.opt_state, grads, loss_fn)
             params = self.actor(env).track(key, state.params, batch.obs) | {"params": weights}
             old = state.target_critics, state.target_actor
-            targets = continuous.moving_average((state.critics, params), old, self.tau)
-            return DDPGState(params, opt_state, *state[2:4], *targets, None), metrics
+            critics, actor = continuous.moving_average((state.critics, params), old, self.tau)
+            state = state._replace(params=params, opt_state=opt_state)
+            return state._replace(target_critics=critics, target_actor=actor), metrics
 
         def sgd_step(state: DDPGState, key: Array, number: Array) -> tuple[DDPGState, Metrics]:
             batch = continuous.sample(self, env, key, replay, state.params)

@@ -264,7 +264,10 @@ class DQN(ReplaySettings, EpsilonSettings, units.ValueUnitSettings, DeepSettings
         if self.head == "categorical":
             low, high = map(float, jnp.array(self.return_range(env)))
             if low >= high:
-                raise InputError(f"min_return ({low:g}) must be below max_return ({high:g})")
+                advice = "; give both" if self.min_return is None or self.max_return is None else ""
+                raise InputError(
+                    f"min_return ({low:g}) must be below max_return ({high:g}){advice}"
+                )
 
 
 class Rainbow(DQN):

@@ -42,7 +42,8 @@ class PPO(EpochSettings, AdvantageSettings):
 
     def actor_critic(self, env: Environment) -> ActorCritic:
         """The network of the policy π and the value V."""
-        return ActorCritic.of(self, env, True, self.recurrent * self.recurrent_size)
+        size = self.recurrent_size if self.recurrent else 0
+        return ActorCritic.of(self, env, has_critic=True, recurrent_size=size)
 
     def init_params(self, key: Array, env: Environment) -> PyTree:
         """Draws the weights θ of the policy and the critic."""

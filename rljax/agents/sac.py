@@ -134,7 +134,7 @@ class SAC(CriticSettings):
         env, optimizer = context.env, make_optimizer(self, context)
         rollout = clip_rewards(self, rollout)
         replay = state.replay.add(rollout)
-        state = continuous.count_in(state._replace(replay=None), rollout)
+        state = continuous.share_statistics(state._replace(replay=None), rollout)
 
         def train_critic(
             batch: Batch, y: Array, key: Array, critic: PyTree, opt_state: PyTree

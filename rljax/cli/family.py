@@ -15,7 +15,9 @@ type Presets = Mapping[Any, Mapping[str, Any]]
 # Keys for every Atari game, MuJoCo's running tasks, and the built-in finite MDPs.
 ATARI = "gymnasium:ALE/*|gymnasium:ale_py:*|gymnasium:*NoFrameskip-v*"
 MUJOCO = "|".join(
-    f"gymnasium:{robot}-v*" for robot in ("Ant", "HalfCheetah", "Hopper", "Humanoid", "Walker2d")
+    f"{library}:{robot}-v*"
+    for library in ("gymnasium", "envpool")
+    for robot in ("Ant", "HalfCheetah", "Hopper", "Humanoid", "Walker2d")
 )
 FINITE = (
     "Rooms|Rooms-Episodic|Gridworld|OpenGridworld|WindyGridworld|DynaMaze|FrozenLake*-v1|"

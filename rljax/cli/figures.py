@@ -26,7 +26,9 @@ class Command:
     )
     out: str = setting("runs/figures", "The folder, in which a figure replaces its namesake.")
     seed: int = setting(0, "The first seed.", SEED)
-    num_seeds: int | None = setting(None, "Runs to average; by default, each's own.", POSITIVE)
+    num_seeds: int | None = setting(
+        None, "Runs to average; by default, the figure's own.", POSITIVE
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> None:

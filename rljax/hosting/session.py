@@ -76,8 +76,9 @@ class Session:
         A slot that has failed ends each episode at once, with a reward of NaN.
         """
         self.ticks += 1
-        if self.run_size > 1 and self.ticks % _POOLING_PERIOD == 0 and not self.is_frozen:
-            self.run_size *= normalizers.pool(self.bank, self.slots, self.run_size)
+        is_due = self.run_size > 1 and self.ticks % _POOLING_PERIOD == 0 and not self.is_frozen
+        if is_due and not normalizers.pool(self.bank, self.slots, self.run_size):
+            self.run_size = 0  # It has no normaliser, so it is not asked again.
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
             is_sound = np.isfinite(actions.reshape(len(slots), -1)).all(1)
             self.failed.update(np.array(slots)[~is_sound].tolist())

@@ -63,7 +63,7 @@ class Features:
         indices, values = self(space, visible(obs))
         if indices is None:
             return values
-        return jnp.zeros(self.size(space), values.dtype).at[indices].set(values)
+        return jnp.zeros(self.size(space), values.dtype).at[indices].add(values)
 
 
 def dimensions(space: Space) -> int:

@@ -34,6 +34,10 @@ FEATURES = {
 _MOST_SOLVED = 10_000  # Solving takes the square of the weights in memory, and their cube in time.
 
 
+def _options(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.init]
+
+
 class FeatureSettings(Agent):
     """Values as `features(obs) @ weights`. With one-hot features, the weights are a table."""
 
@@ -61,8 +65,7 @@ class FeatureSettings(Agent):
         if not isinstance(self.features, str):
             return self.features
         kind = FEATURES[self.features]
-        names = [field.name for field in dataclasses.fields(kind) if field.init]
-        return kind(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+        return kind(**{name: getattr(self, name) for name in _options(kind) if hasattr(self, name)})
 
     def weights_shape(self, env: Environment) -> tuple[int, int]:
         """The number of features, and of values for each observation."""
@@ -91,7 +94,7 @@ class FeatureSettings(Agent):
         """Those of the other kinds of features."""
         unused = {}
         for setting_name in "bins", "num_tilings", "order":
-            users = [name for name, kind in FEATURES.items() if hasattr(kind, setting_name)]
+            users = [name for name, kind in FEATURES.items() if setting_name in _options(kind)]
             if self.features not in users:
                 unused[setting_name] = f"features={' or '.join(users)}"
         return super().unused_settings() | unused

@@ -14,14 +14,16 @@ type Shapes = tuple[tuple[int, int, int], ...]
 CONVOLUTIONS: dict[str, Shapes] = {
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Mnih et al. (2015)
     "small": ((16, 8, 4), (32, 4, 2)),  # Mnih et al. (2013)
+    "tiny": ((16, 6, 6), (32, 4, 2)),
     "minatar": ((16, 3, 1),),  # Young and Tian (2019)
     "none": (),
 }
+_ONLY_IF_NAMED = "small", "tiny"
 _SMALL_PATCH = 128  # The inputs of one filter, up to which a plain product is the faster.
 
 
 def fitting_convolutions(shape: tuple[int, ...]) -> list[str]:
-    """The names of those that an observation is large enough for, the deepest first."""
+    """The names of those that an observation is large enough for. `auto` takes the first."""
 
     def fits(layers: Shapes) -> bool:
         side = min(shape[:2]) if len(shape) == 3 else 0
@@ -29,8 +31,8 @@ def fitting_convolutions(shape: tuple[int, ...]) -> list[str]:
             side = (side - size) // stride + 1
         return side > 0 or not layers
 
-    # The small one comes last, so that it is never chosen unasked.
-    return sorted((name for name, x in CONVOLUTIONS.items() if fits(x)), key="small".__eq__)
+    names = [name for name, layers in CONVOLUTIONS.items() if fits(layers)]
+    return sorted(names, key=lambda name: name in _ONLY_IF_NAMED)
 
 
 class ConvNet(Layers):

@@ -39,7 +39,7 @@ class DeepSettings(units.InputSettings, OptimizerSettings):
     )
     convolutions: str = setting(
         "auto",
-        "The layers that read a [height, width, channels] image; auto is the first that fits.",
+        "The layers that read a [height, width, channels] image; auto takes nature or minatar.",
         choices=_CONVOLUTIONS,
     )
     hidden: tuple[int, ...] = setting(

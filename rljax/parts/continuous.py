@@ -80,7 +80,7 @@ def values(network: Approximator, critics: Sequence[PyTree], obs: PyTree, action
     return jnp.hstack([network(critic, obs, action) for critic in critics])
 
 
-def count_in[T](state: T, rollout: Transition) -> T:
+def share_statistics[T](state: T, rollout: Transition) -> T:
     """Counts a rollout into the statistics, which every network in the state shares."""
     counted = units.count_in(state.params, rollout)  # type: ignore[attr-defined]
 

@@ -37,6 +37,11 @@ def mask_values(q: Array, mask: Array | None) -> Array:
     return q if mask is None else jnp.where(mask, q, jnp.finfo(q.dtype).min)
 
 
+def is_unmasked(q: Array) -> Array:
+    """Marks the entries that `mask_values` has not lowered."""
+    return q != jnp.finfo(q.dtype).min
+
+
 def greedy_actions(q: Array, mask: Array | None = None) -> Array:
     """Marks every allowed action that has the highest value: `[..., A]` booleans."""
     q = mask_values(q, mask)

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rljax import keys
-from rljax._xla.arrays import take
+from rljax.planning.model import draw_outcome
 from rljax.spaces import Discrete
 from rljax.types import PyTree, Step
 
@@ -80,7 +79,5 @@ class LatentModel:
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
         """Draws one outcome. `terminated` is a probability."""
-        probs, outcomes = self.distribution(state, action)
-        index = keys.draw(key, probs) if len(probs) > 1 else 0
-        step = jax.tree.map(lambda x: take(x, index), outcomes)
+        step = draw_outcome(jax.random.bits(key, (), jnp.uint32), *self.distribution(state, action))
         return step.obs, step

@@ -2,9 +2,12 @@
 
 from typing import Protocol
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rljax._xla.arrays import take
+from rljax._xla.words import word_draw
 from rljax.spaces import Space
 from rljax.types import Metrics, PyTree, Step, Transition
 
@@ -33,6 +36,12 @@ class Model(Protocol):
 def survival(step: Step) -> Array:
     """The chance that the episode goes on after a model's step."""
     return 1 - jnp.asarray(step.terminated, jnp.float32)
+
+
+def draw_outcome(word: Array, probs: Array, outcomes: Step) -> Step:
+    """One of the K outcomes that a model's `distribution` gives, picked by 32 random bits."""
+    index = word_draw(word, probs) if len(probs) > 1 else 0
+    return jax.tree.map(lambda x: take(x, index), outcomes)
 
 
 def prediction_errors(

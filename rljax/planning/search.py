@@ -106,4 +106,4 @@ def tree_search(
 
 def was_tried(action_values: Array) -> Array:
     """Marks the entries of a search's `action_values` that hold an estimate."""
-    return action_values != jnp.finfo(action_values.dtype).min
+    return policies.is_unmasked(action_values)

@@ -11,6 +11,7 @@ from jax import Array
 
 from rljax import keys
 from rljax._xla.arrays import take
+from rljax.parts import policies
 from rljax.planning.tree import Node
 
 _MOST_CONSIDERED = 16
@@ -41,7 +42,7 @@ class Gumbel:
         """The rule for one search."""
         most = min(len(root.logits), _MOST_CONSIDERED)
         schedules = np.int32([_halving(count, num_simulations) for count in range(most + 1)])
-        schedule = take(schedules, jnp.minimum(_is_allowed(root).sum(), most))
+        schedule = take(schedules, jnp.minimum(policies.is_unmasked(root.logits).sum(), most))
         noise = explore * jax.random.gumbel(key, root.logits.shape, jnp.float32)
         return cls(noise, schedule, is_sampled)
 
@@ -59,7 +60,7 @@ class Gumbel:
         return self._best(root, root.visits.max()), jax.nn.softmax(_improved_logits(root))
 
     def _best(self, root: Node, visits: Array) -> Array:
-        is_considered = _is_allowed(root) & (root.visits == visits)
+        is_considered = policies.is_unmasked(root.logits) & (root.visits == visits)
         return _argmax(self.noise + _improved_logits(root), is_considered)
 
 
@@ -87,7 +88,7 @@ class PUCT:
             return cls(prior, None, is_sampled)
         alpha = jnp.full_like(prior, _DIRICHLET_ALPHA)
         noise = jax.random.dirichlet(noise_key, alpha, dtype=prior.dtype)
-        prior = _is_allowed(root) * (prior + _DIRICHLET_SHARE * (noise - prior))
+        prior = policies.is_unmasked(root.logits) * (prior + _DIRICHLET_SHARE * (noise - prior))
         return cls(prior / prior.sum(), action_key, is_sampled)
 
     def at_root(self, root: Node) -> Array:
@@ -151,15 +152,11 @@ def _candidates(node: Node, is_sampled: bool) -> Array:
 
     Otherwise one unlucky sample could rule an action out for good.
     """
-    allowed = _is_allowed(node)
+    allowed = policies.is_unmasked(node.logits)
     if not is_sampled:
         return allowed
     lags = allowed & ((node.visits + 2) ** 2 <= node.visits.sum())
     return jnp.where(lags.any(), lags, allowed)
-
-
-def _is_allowed(node: Node) -> Array:
-    return node.logits != jnp.finfo(node.logits.dtype).min
 
 
 def _argmax(scores: Array, among: Array) -> Array:

@@ -8,11 +8,10 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rljax import keys
 from rljax._xla.arrays import computed_once, put, take
-from rljax._xla.words import word_below, word_draw, word_pick
+from rljax._xla.words import word_below, word_pick
 from rljax.parts import sums
-from rljax.planning.model import prediction_errors
+from rljax.planning.model import draw_outcome, prediction_errors
 from rljax.spaces import Discrete, Masked
 from rljax.types import Metrics, Step, Transition
 
@@ -88,9 +87,7 @@ class TableModel(struct.PyTreeNode):
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Step]:
         """Draws one outcome."""
-        probs, outcomes = self.distribution(state, action)
-        index = keys.draw(key, probs) if len(probs) > 1 else 0
-        step = jax.tree.map(lambda x: take(x, index), outcomes)
+        step = draw_outcome(jax.random.bits(key, (), jnp.uint32), *self.distribution(state, action))
         return step.obs, step
 
     def imagine(self, key: Array, visited: Visited, only_tried: bool) -> Transition:
@@ -101,9 +98,7 @@ class TableModel(struct.PyTreeNode):
         action = word_pick(
             for_action, jnp.ones(self.action_space.n, bool) if among is None else among
         )
-        probs, outcomes = self.distribution(state, action)
-        index = word_draw(for_outcome, probs) if len(probs) > 1 else 0
-        step = jax.tree.map(lambda x: take(x, index), outcomes)
+        step = draw_outcome(for_outcome, *self.distribution(state, action))
         return Transition(state, action, step.reward, step.obs, step.terminated, step.truncated)
 
     def errors(self, step: Transition) -> Metrics:

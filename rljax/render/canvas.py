@@ -43,10 +43,10 @@ class Canvas:
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [width / 2, height / 2]
         self.shape(corners + np.asarray(centre), colour)
 
-    def text(self, centre: ArrayLike, words: str, height: float, colour: str = INK) -> None:
+    def text(self, centre: ArrayLike, words: str, height: float) -> None:
         """Centred text."""
         font = ImageFont.load_default(max(1, height * self._scale))
-        self._draw.text(self._pixels([centre])[0], words, colour, font, anchor="mm")
+        self._draw.text(self._pixels([centre])[0], words, INK, font, anchor="mm")
 
     def finish(self) -> np.ndarray:
         """The picture, as `[HEIGHT, WIDTH, 3]` bytes."""

@@ -102,8 +102,12 @@ def residual_curves(result: Result, title: str) -> Figure:
     """The residual after each sweep of dynamic programming, for each variant."""
     figure, (axis,) = new_figure()
     for run, *_ in result.by_variant():
-        sweeps = np.arange(1, run.updates + 1)
-        axis.plot(sweeps, run.params.residuals, label=variant_label(run.hyperparameters))
+        if run.params is None:  # It was loaded without policies.
+            rows = result.metrics["run"] == result.runs.index(run)
+            sweeps, residuals = (result.metrics[name][rows] for name in ("updates", "residual"))
+        else:
+            sweeps, residuals = np.arange(1, run.updates + 1), run.params.residuals
+        axis.plot(sweeps, residuals, label=variant_label(run.hyperparameters))
     axis.set_yscale("symlog", linthresh=1e-12)  # An exact solution ends at zero.
     axis.set(xlabel="Sweeps", ylabel="Residual", ylim=(0, None))
     axis.locator_params("x", integer=True)

@@ -160,7 +160,9 @@ def _statistics(runs: list[RunResult]) -> list[str]:
 
 
 def _number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+    if value is None:
+        return "–"
+    return format(value, ".1f" if abs(value) >= 10 else ".3g" if 0 < abs(value) < 0.01 else ".3f")
 
 
 def print_list(title: str, items: list[str]) -> None:

@@ -142,7 +142,7 @@ def as_saved[T](owner: T, saved: Config, part: str) -> T:
     if saved[part].get("class") != type(owner).__name__:
         return owner
     is_old, known = saved["format_version"] < FORMAT_VERSION, settings_of(owner)
-    gained = {"reseed", "flatten_observations", "use_masks"} if part == "env" else known
+    gained = migrations.CHANGED_IN_GYMNASIUM if part == "env" else known
     changes = {
         name: value
         for name, value in spelled(type(owner), saved[part]).items()

@@ -1,5 +1,6 @@
 """Training that is measured after each episode, as textbooks plot it."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from rljax import envs, loop
+from rljax._xla import callbacks
 from rljax._xla.arrays import put
 from rljax.errors import InputError
 from rljax.running.sweep.grid import Grid
@@ -74,8 +76,9 @@ def train_episodes(
         return logs if width > 1 else jax.tree.map(lambda x: x[None], logs)
 
     blocks = np.array(grid.seeds, np.uint32).reshape(-1, width)
-    parts = workers.run((functools.partial(run, seeds) for seeds in blocks), workers.count_cores())
-    grid.env.close()
+    with contextlib.closing(grid.env), callbacks.original_errors():
+        jobs = (functools.partial(run, seeds) for seeds in blocks)
+        parts = workers.run(jobs, workers.count_cores())
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 

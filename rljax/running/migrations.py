@@ -22,12 +22,14 @@ _ADDED_SETTINGS: dict[int, dict[str, dict[str, Any]]] = {
     },
 }
 _PLANNERS = {"num_simulations", "ensemble_size"}  # They have always had units of their own.
+# The values that make a Gymnasium environment behave as it did in format 1.
+CHANGED_IN_GYMNASIUM = {"reseed": True, "flatten_observations": True, "use_masks": False}
 _ADDED_TO_GYMNASIUM: dict[str, Any] = {
-    "reseed": True,
-    "flatten_observations": True,
-    "use_masks": False,
+    **CHANGED_IN_GYMNASIUM,
+    "parallel": "auto",
+    "max_instances": None,
+    "max_idle_steps": None,
 }
-_ADDED_TO_GYMNASIUM |= {"parallel": "auto", "max_instances": None, "max_idle_steps": None}
 
 # Patterns for the names of the arrays that states have gained, and what fills them.
 _ADDED_ARRAYS: dict[str, float] = {
@@ -85,11 +87,12 @@ def added_settings(saved: Mapping[str, Any], format_version: int) -> dict[str, A
     """The settings that a saved agent or environment may have gained since that format."""
     if saved.get("class") == "GymnasiumEnv":
         return _ADDED_TO_GYMNASIUM if format_version < 2 else {}
+    is_agent = "max_steps" not in saved
     return {
         name: value
         for version, kinds in _ADDED_SETTINGS.items()
         for mark, added in kinds.items()
-        if format_version < version and mark in saved and "max_steps" not in saved
+        if format_version < version and mark in saved and is_agent
         for name, value in added.items()
         if name not in saved and not (name == "normalize_rewards" and saved.keys() & _PLANNERS)
     }

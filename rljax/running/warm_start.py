@@ -20,7 +20,15 @@ from rljax.types import PyTree
 
 FILE_NAME = "initial_params.npz"  # A copy, so that resuming does not need the source.
 # These change what weights mean, and not their shapes.
-_MEANINGS = "activation", "scale_observations", "head", "features", "observation_scales"
+_MEANINGS = (
+    "activation",
+    "scale_observations",
+    "head",
+    "min_return",
+    "max_return",
+    "features",
+    "observation_scales",
+)
 
 type Source = str | os.PathLike[str] | RunResult | Result
 
@@ -41,7 +49,7 @@ def read(source: Source, runner: Runner) -> None:
             )
         for name in filter(agents[number].__contains__, _MEANINGS):
             before, now = agents[number][name], describe(getattr(run.variant.agent, name, None))
-            if before != now and now is not None:
+            if before != now and hasattr(run.variant.agent, name):
                 raise InputError(f"init_from was trained with {name}={before}, and not {now}")
         runner.initial_params[run.number] = _fitting(
             arrays, number, runner.params_shapes(run.number)

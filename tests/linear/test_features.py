@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rljax import linear
+from rljax.agents import Sarsa
 from rljax.spaces import Box, Discrete
 from tests.helpers import refused
 
@@ -76,3 +77,18 @@ def test_features_that_do_not_fit_are_refused():
         linear.OneHot().size(SQUARE)
     with refused("the feature matrix has 2 rows, for Discrete(n=3)"):
         linear.Lookup(np.eye(2)).size(Discrete(3))
+
+
+def test_an_index_that_repeats_counts_each_time():
+    class Colliding(linear.Features):
+        def size(self, space):
+            return 3
+
+        def __call__(self, space, obs):
+            return linear.Active(jnp.array([1, 1]), jnp.ones(2))
+
+    assert dense(Colliding())[0].tolist() == [0, 2, 0]
+
+
+def test_aggregation_has_no_tilings():
+    assert Sarsa(features="aggregation").unused_settings()["num_tilings"] == "features=tiles"

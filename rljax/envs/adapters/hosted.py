@@ -277,8 +277,8 @@ class GymnasiumEnv(Environment):
         return handles_of(self.simulator.add(training.evaluation), slots)
 
     def _step(self, handles: np.ndarray, actions: np.ndarray) -> Arrays:
-        numbers, slots, times = handles.T.tolist()
-        session = self.session(numbers[0])
+        sessions, slots, times = handles.T.tolist()
+        session = self.session(sessions[0])
         first = slots[0]
         if times[0] != len(session.actions[first]) and session.is_playing(first):
             raise InputError(f"a state of {session.rules.name} can be stepped only once")

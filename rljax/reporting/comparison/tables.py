@@ -79,7 +79,9 @@ def spell(estimate: Estimate, style: str = "{} ({}, {})", missing: str = "–") 
     if np.isnan(estimate.value):
         return missing
     size = np.nanmax(np.abs(estimate))
-    value, low, high = (f"{x:z.{0 if size >= 1000 else 1 if size >= 10 else 2}f}" for x in estimate)
+    places = 0 if size >= 1000 else 1 if size >= 10 else 2
+    form = ".3g" if 0 < size < 0.1 else f".{places}f"
+    value, low, high = (f"{x:z{form}}" for x in estimate)
     return (style.partition(" ")[0] if np.isnan(estimate.low) else style).format(value, low, high)
 
 

@@ -47,7 +47,7 @@ def fitted(agent: Any, env: Environment, swept: Collection[str]) -> Any:
     return agent
 
 
-def require_size(agent: Any, env: Environment) -> None:
+def require_vector_size(agent: Any, env: Environment) -> None:
     """Refuses an agent that wants another number of environments than a vector has."""
     size, wanted = _vector_size(env), getattr(agent, "num_envs", None)
     if size and wanted and size != wanted:

@@ -156,7 +156,7 @@ class Grid:
             changes[of_env][setting.name] = value
         agent = self.agent.replace(**changes[0]) if changes[0] else self.agent
         env = self.env.replace(**changes[1]) if changes[1] else self.env
-        fitting.require_size(agent, env)
+        fitting.require_vector_size(agent, env)
         at_step(agent, np.int32(0)).check(seen_by(agent, env))
         return Variant(dict(zip(self.axes, point, strict=True)), agent, env)
 

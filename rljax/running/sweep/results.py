@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rljax import keys
-from rljax.errors import InputError
+from rljax.errors import InputError, unknown
 from rljax.evaluation import act
 from rljax.running.describe import label
 from rljax.running.sweep.history import Columns
@@ -123,6 +123,8 @@ class Result:
 
         A value is NaN before the run's first, and after the run's end.
         """
+        if column not in self.metrics:
+            raise unknown("metric", column, self.metrics)
         first, stop, _ = runs.indices(len(self.runs))
         run, values = self.metrics["run"], self.metrics[column]
         kept = (first <= run) & (run < stop) & ~np.isnan(values)
