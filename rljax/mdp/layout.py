@@ -82,9 +82,9 @@ def find_labels(cells: np.ndarray) -> Sheet:
         sheet = sheet.with_header() if has_header else sheet.with_names()
     elif (is_word(corner) and _could_be_labels(across)) or (not corner and _are_numbered(both)):
         return both
-    on_top = not any(sheet.columns) and _has_numbered_header(sheet, "row")
-    on_side = not any(sheet.names) and _has_numbered_header(sheet.flipped(), "column")
-    if on_top and on_side:
+    on_top = _has_numbered_header(sheet, "row")
+    on_side = _has_numbered_header(sheet.flipped(), "column")
+    if (on_top or on_side) and _may_count_states(sheet) and _may_count_states(sheet.flipped()):
         raise InputError(
             "either the first row or the first column could be labels; write labels as words"
         )
@@ -112,14 +112,24 @@ def _are_numbered(both: Sheet) -> bool:
     return False
 
 
-def _has_numbered_header(sheet: Sheet, edge: str) -> bool:
-    """Whether the first row counts up, and the matrix is square only without it."""
+def _numbers_on_top(sheet: Sheet) -> np.ndarray | None:
+    """The first row, if it could be labels, and enough rows follow for that many states."""
     reading = sheet.with_header()
     labels = reading.columns[reading.flipped().used_rows()]
-    if not (1 < len(labels) <= len(reading.cells) and _could_be_labels(labels)):
+    has_room = not any(sheet.columns) and 1 < len(labels) <= len(reading.cells)
+    return labels if has_room and _could_be_labels(labels) else None
+
+
+def _may_count_states(sheet: Sheet) -> bool:
+    return (labels := _numbers_on_top(sheet)) is not None and _counts_up(plain_labels(labels))
+
+
+def _has_numbered_header(sheet: Sheet, edge: str) -> bool:
+    """Whether the first row counts up, and the matrix is square only without it."""
+    if (labels := _numbers_on_top(sheet)) is None:
         return False
-    as_rewards = without_gaps(sheet)
-    is_header = _counts_up(plain_labels(labels)) and without_gaps(reading) is not None
+    reading, as_rewards = sheet.with_header(), without_gaps(sheet)
+    is_header = _may_count_states(sheet) and without_gaps(reading) is not None
     could_be_rewards = as_rewards is not None or len(set(sheet.cells.shape)) == 1
     if is_header and (not could_be_rewards or _stand_out(labels, reading.cells)):
         return True

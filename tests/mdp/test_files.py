@@ -139,6 +139,7 @@ def test_a_numbered_frame_is_read_rightly_or_refused(tmp_path_factory, seed, siz
         ("0,1,2\n,0,5\n0,,10\n,,", "the first row could be labels or rewards"),
         ("10,20,30\n,0.0,5.0\n0.0,,10.0\n,,", "the first row could be labels or rewards"),
         ("0,1.0,,\n1,0.0,,\n2,,,", "either the first row or the first column could be labels"),
+        ("0,1,2\n,,\n,,\n1,,\n,,", "either the first row or the first column could be labels"),
         (",,,\n,,,\n,1.0,,\n,2.0,,2.0", "could be gaps or states without doors"),
         ("0,5,2,\n1,,7,\n2,4,,", "the first column could be labels or rewards"),
         ("0,1,2\n,,\n,0.0,5.0\n,,\n0.0,,10.0\n,,", "the first row could be labels or rewards"),
