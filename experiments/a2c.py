@@ -45,7 +45,14 @@ PRESETS: rljax.cli.Presets = {
         "gamma": 0.97,
         "entropy_weight": 0.0,
     },
-    "MountainCarContinuous-v0": {"total_steps": 500_000, "learning_rate": 4e-3, "initial_std": 3.0},
+    "MountainCarContinuous-v0": {
+        "total_steps": 500_000,
+        "gamma": 0.995,
+        "learning_rate": 4e-3,
+        "initial_std": 3.0,
+        "entropy_weight": 0.01,
+        "normalize_advantages": True,  # Or the mean more often runs off beyond full throttle.
+    },
     rljax.cli.FINITE: {**FOR_STATES, "total_steps": 1_000_000, "entropy_weight": 0.01},
     "FrozenLake*": {"total_steps": 2_000_000, "num_envs": 64, "entropy_weight": 0.03},
     "CliffWalking-v1": {"entropy_weight": 0.05},

@@ -38,7 +38,7 @@ PRESETS: rljax.cli.Presets = {
     "MountainCar-v0|Acrobot-v1": {"epsilon_start": 0.0, "epsilon_end": 0.0},
     "CartPole-v1|Acrobot-v1": {"bins": 4},
     ("Acrobot-v1", "sarsa_lambda"): {"gamma": 1.0, "learning_rate": 0.3, "epsilon_end": 0.02},
-    ("CartPole-v1", "sarsa"): {"gamma": 0.97, "bins": 6},
+    ("CartPole-v1", "sarsa|q_learning"): {"gamma": 0.97, "bins": 6},
     ("CartPole-v1", "lstd|lspi|fqi*"): {"bins": 3, "gamma": 0.95, "epsilon_end": 0.3},
     ("Acrobot-v1", "lstd|lspi|fqi*"): {"features": "fourier", "order": 1, "epsilon_end": 0.1},
     ("MountainCar-v0", "lspi|fqi*"): {"gamma": 0.95, "epsilon_end": 0.1},
