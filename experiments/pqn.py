@@ -5,7 +5,7 @@ import rljax
 # The agent's own defaults are the preset for CartPole.
 PRESETS: rljax.cli.Presets = {
     "CartPole-v1|gymnasium:CartPole-v1": {"total_steps": 300_000},
-    "CartPole-v1|MountainCar-v0": {"normalize_observations": False},
+    "CartPole-v1": {"normalize_observations": False},
     "Acrobot-v1": {
         "total_steps": 1_000_000,
         "learning_rate": 3e-3,
@@ -15,8 +15,12 @@ PRESETS: rljax.cli.Presets = {
     "MountainCar-v0": {
         "total_steps": 2_000_000,
         "learning_rate": 3e-3,
-        "lambda_": 0.95,
-        "epsilon_end": 0.02,
+        "lambda_": 0.98,
+        # Only a policy that is kept for most of an episode can stumble on the flag.
+        "num_envs": 8,
+        "rollout_length": 128,
+        "epsilon_end": 0.05,
+        "epsilon_fraction": 0.02,
     },
     "gymnasium:LunarLander-v3": {
         "total_steps": 1_000_000,
