@@ -38,7 +38,7 @@ class CartPole(TimedEnvironment):
     def start(self, key: Array) -> Array:
         """Nearly upright and nearly at rest."""
         # Our keys give up to four numbers from one hash, which XLA does not vectorize over a batch.
-        # Drawing eight takes the way that it does.
+        # So it draws eight, which are vectorized, and keeps four.
         return jax.random.uniform(key, (8,), jnp.float32, -0.05, 0.05)[:4]
 
     def move(self, key: Array, world: Array, action: Array) -> tuple[Array, float, Array]:

@@ -101,9 +101,9 @@ def learning_curves(result: Result, title: str) -> Figure:
 def residual_curves(result: Result, title: str) -> Figure:
     """The residual after each sweep of dynamic programming, for each variant."""
     figure, (axis,) = new_figure()
-    for run, *_ in result.by_variant():
+    for variant, (run, *others) in enumerate(result.by_variant()):
         if run.params is None:  # It was loaded without policies.
-            rows = result.metrics["run"] == result.runs.index(run)
+            rows = result.metrics["run"] == variant * (1 + len(others))
             sweeps, residuals = (result.metrics[name][rows] for name in ("updates", "residual"))
         else:
             sweeps, residuals = np.arange(1, run.updates + 1), run.params.residuals
