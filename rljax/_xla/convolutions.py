@@ -31,9 +31,7 @@ def convolve(
 
     def on_cpu(x: Array, kernel: Array) -> Array:
         edges = [(*pair, 0) for pair in ((0, 0), *padding, (0, 0))]  # A negative one crops.
-        x = jax.lax.pad(x, jnp.zeros((), x.dtype), edges)
-        is_tiled = kernel.shape[:2] == strides
-        return _by_tiles(x, kernel) if is_tiled else _with_gradient(x, kernel, strides)
+        return _with_gradient(jax.lax.pad(x, jnp.zeros((), x.dtype), edges), kernel, strides)
 
     def elsewhere(x: Array, kernel: Array) -> Array:
         dtype = jnp.bfloat16 if bfloat16 else x.dtype
@@ -60,15 +58,6 @@ def _plain(
     return jax.lax.conv_general_dilated(
         x, kernel, strides, padding, dimension_numbers=_LAYOUT, **options
     )
-
-
-def _by_tiles(x: Array, kernel: Array) -> Array:
-    """A kernel as large as its stride reads each pixel once, which makes it a plain product."""
-    height, width, channels, filters = kernel.shape
-    rows, columns = x.shape[1] // height, x.shape[2] // width
-    tiles = x[:, : rows * height, : columns * width].reshape(-1, height, columns, width * channels)
-    tiles = tiles.swapaxes(1, 2).reshape(-1, height * width * channels)
-    return (tiles @ kernel.reshape(-1, filters)).reshape(len(x), rows, columns, filters)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
