@@ -74,23 +74,25 @@ PRESETS: rljax.cli.Presets = {
     "MinAtar/Breakout|MinAtar/SpaceInvaders": {"learning_rate": 1e-3},
     "MinAtar/Seaquest|MinAtar/SpaceInvaders": {"total_steps": 3_000_000},
     "MinAtar/SpaceInvaders": {"target_period": 16_000},
-    # The customary values, which have not been tuned here.
+    # Sized for a CPU. The authors' values are in papers/dqn_atari.flags.
     rljax.cli.ATARI: {
         "total_steps": 10_000_000,
+        "num_evals": 1,
         "eval_episodes": 8,
+        "eval_epsilon": 0.001,
         "reward_clip": 1.0,
-        "num_envs": 8,
-        "updates_per_step": 0.25,
-        "batch_size": 32,
-        "buffer_size": 1_000_000,
-        "hidden": (512,),
-        "loss": "huber",
-        "learning_rate": 1e-4,
-        "learning_rate_decay": 0.0,
+        "gamma": 0.98,
+        "convolutions": "tiny",
+        "hidden": (256,),
+        "num_envs": 16,
+        "updates_per_step": 1 / 16,
+        "buffer_size": 100_000,
+        "learning_rate": 3e-4,
         "epsilon_end": 0.01,
-        "learning_starts": 20_000,
-        "target_period": 4000,
+        "learning_starts": 10_000,
+        "target_period": 2000,
     },
+    "gymnasium:ALE/Pong-v5": {"total_steps": 1_500_000},
 }
 
 if __name__ == "__main__":

@@ -33,15 +33,21 @@ PRESETS: rljax.cli.Presets = {
         "num_minibatches": 16,
         "initial_std": 0.5,
     },
-    # The paper's values, which have not been tuned here.
+    # Sized for a CPU. The authors' values are in papers/ppo_atari.flags.
     rljax.cli.ATARI: {
         **FOR_ATARI,
-        "num_envs": 8,
-        "rollout_length": 128,
-        "num_epochs": 3,
-        "learning_rate": 2.5e-4,
-        "clip_range": 0.1,
+        "num_evals": 1,
+        "convolutions": "tiny",
+        "hidden": (256,),
+        "layer_norm": True,
+        "num_envs": 16,
+        "rollout_length": 64,
+        "num_epochs": 2,
+        "num_minibatches": 16,
+        "learning_rate": 8e-4,
+        "lambda_": 0.9,
     },
+    "gymnasium:ALE/Pong-v5": {"total_steps": 2_000_000},
 }
 
 if __name__ == "__main__":
