@@ -43,7 +43,7 @@ PRESETS: rljax.cli.Presets = {
     ("Acrobot-v1", "lstd|lspi|fqi*"): {"features": "fourier", "order": 1, "epsilon_end": 0.1},
     ("MountainCar-v0", "lspi|fqi*"): {"gamma": 0.95, "epsilon_end": 0.1},
     ("MountainCar-v0|CartPole-v1", "lspi"): {"rollout_length": 300, "num_iterations": 3},
-    ("CartPole-v1", "lspi"): {"ridge": 0.001},
+    ("CartPole-v1", "lspi"): {"gamma": 0.9, "ridge": 0.3},
     ("MountainCar-v0", "lspi"): {"bins": 8, "gamma": 0.98, "ridge": 0.1},
     ("*", "fqi_trees"): {
         "regressor": "trees",
