@@ -89,7 +89,8 @@ def cross_entropy_method(
         start: The first mean, `[horizon, action_space.size]`: zeros, or the last plan's
             `onward`. A row is a continuous action in the unit box, or scores whose highest picks a
             discrete one.
-        population_size: Sequences in each iteration. The best so far is always among them.
+        population_size: Sequences in each iteration. The best so far is always among them, and
+            gives way only to a better one, or when all tie.
         num_elites: How many of them the Gaussian is refitted to.
         num_iterations: How often.
         num_particles: Runs of the model for each sequence. All sequences share their luck.
@@ -121,10 +122,13 @@ def cross_entropy_method(
             return jax.vmap(lambda x: _return(key, model, state, x, gamma, choose, allowed))(plans)
 
         scores = jax.lax.map(values, jax.random.split(model_key, num_particles)).mean(0)
-        scores, order = jax.lax.top_k(jnp.nan_to_num(scores, nan=-jnp.inf), num_elites)
+        scores = jnp.nan_to_num(scores, nan=-jnp.inf)
+        order = jax.lax.top_k(scores, num_elites)[1]
         elites = plans[order].clip(-limit, limit)
         std = _KEPT_STD * std + (1 - _KEPT_STD) * elites.std(0)
-        return (elites.mean(0), std, plans[order[0]]), scores[0]
+        # If all tie, no reward is in sight. A fresh plan explores, where the old would stand still.
+        winner = jnp.where(scores.min() == scores.max(), population_size - 1, order[0])
+        return (elites.mean(0), std, plans[winner]), scores[winner]
 
     first = start.clip(-limit, limit), jnp.full_like(start, _INITIAL_STD), start
     (_, _, best), scores = jax.lax.scan(refit, first, jax.random.split(key, num_iterations))

@@ -70,6 +70,16 @@ def test_cross_entropy_weighs_a_near_end_against_a_far_goal(name):
     assert plan(0.5, np.arange(4) != DOWN).action != DOWN
 
 
+def test_cross_entropy_explores_when_no_reward_is_in_sight():
+    corridor = Gridworld(99, map="S....G", step_reward=0.0)
+    start = TimedState(jnp.int32(0), jnp.int32(0))
+
+    def first_action(key):
+        return planning.cross_entropy_method(key, corridor, start, 0, jnp.zeros((2, 4))).action
+
+    assert {*jax.jit(jax.vmap(first_action))(jax.random.split(KEY, 64)).tolist()} == {0, 1, 2, 3}
+
+
 @pytest.mark.parametrize(
     ("name", "kind"), [("true", "gumbel"), ("learned", "gumbel"), ("true", "puct")]
 )
