@@ -21,9 +21,13 @@ PRESETS: rljax.cli.Presets = {
         "target_period": 400,
     },
     ("CartPole-v1", "head=quantile"): {
+        "total_steps": 200_000,
         "num_atoms": 10,
-        "epsilon_end": 0.05,
-        "buffer_size": 20_000,
+        "huber_delta": 20.0,  # At 1, a rare fall weighs no more than any other error.
+        "learning_rate": 6e-3,
+        "target_period": 1000,
+        "epsilon_end": 0.1,
+        "buffer_size": 10_000,
         "scale_observations": False,
     },
     ("CartPole-v1", "head=categorical"): {
