@@ -21,11 +21,10 @@ PRESETS: rljax.cli.Presets = {
         "target_period": 400,
     },
     ("CartPole-v1", "head=quantile"): {
-        "total_steps": 250_000,
         "num_atoms": 10,
         "huber_delta": 100.0,  # At 1, a rare fall weighs no more than any other error.
         "learning_rate": 4e-3,
-        "target_period": 1000,
+        "updates_per_step": 0.25,
         "epsilon_end": 0.15,
         "buffer_size": 10_000,
         "scale_observations": False,
